@@ -42,7 +42,7 @@ from miltool.core.scores import scores_to_proba
 from miltool.core.survival import survival_records
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
 from miltool.datasets.loading import as_dataset
-from miltool.experiments.config import build_experiment
+from miltool.experiments.config import build_experiment, with_time_metrics
 from miltool.experiments.evaluation import to_fold_result
 from miltool.experiments.runner import make_plan
 from miltool.experiments.scoring import score_experiment
@@ -52,10 +52,11 @@ from miltool.models.subgroups import score_subgroups
 
 TASKS = {"classes": CLASSIFICATION, "target": REGRESSION, "survival": SURVIVAL}
 SIZES, METHODS, FEATURES, POPULATION, ALPHA = (40, 200), 6, 3, 10_000, 0.05
-CHANCE = {"auc": 50, "instance_auc": 50, "spearman": 0, "c_index": 0.5}
+CHANCE = {"auc": 50, "instance_auc": 50, "spearman": 0, "c_index": 0.5, "auc_0.7": 0.5}
 COVERS, ALARMS, MEAN = "coverage", "false alarms", "mean on noise"
 TARGETS = {COVERS: (90, 100), ALARMS: (0, 8), MEAN: (45, 55)}
 FOLDS = "3×10 folds"
+TIME = 0.7  # at which survival is judged; about half have had their event by then
 TWO_CLASSES, THREE_CLASSES = (0.6,), (0.45, 0.75)  # the quantiles at which a class ends
 
 
@@ -91,21 +92,22 @@ def line(task, X, y):
 
 
 def answers(task, scores):
-    if task is not CLASSIFICATION:
+    if task is SURVIVAL:
+        return {"scores": scores, "survival": {TIME: np.exp(-TIME * np.exp(scores))}}
+    if task is REGRESSION:
         return {"scores": scores}
     return {"scores": scores, "proba": scores_to_proba(scores)}
-
-
-def as_stored(said):
-    return to_fold_result(said) | {"tuned": None, "warnings": []}
 
 
 def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     """By metric, the mean over these lines of the first method."""
     X, y = population(task, has_signal, cuts)
-    outputs = (answers(task, one(X[:, 0])) for one in lines)
-    each = [scaled_metrics(task.metrics, Predictions(y, *one.values())) for one in outputs]
-    return dict(zip(task.metrics, np.nanmean(each, axis=0), strict=True))
+    names = [*task.metrics, *task.extra_metrics(range(len(cuts) + 1))]
+    names, each = with_time_metrics(names, [TIME] if task is SURVIVAL else []), []
+    for said in (answers(task, one(X[:, 0])) for one in lines):
+        predictions = Predictions(y, said["scores"], said.get("proba"))
+        each.append(scaled_metrics(names, predictions._replace(survival=said.get("survival"))))
+    return dict(zip(names, np.nanmean(each, axis=0), strict=True))
 
 
 def bags_of(X, groups=None):
@@ -118,7 +120,8 @@ def blank(task, methods, n_folds, repeats):
     X, y = population(task, True)
     specs = {f"m{at}": {"type": "mind", "random_state": at} for at in range(methods)}
     data, cv = as_dataset((bags_of(X), y), {}, task), {"folds": n_folds, "repeats": repeats}
-    return build_experiment({"datasets": [data], "methods": specs, "cv": cv}, Path("trial.yaml"))
+    config = {"datasets": [data], "methods": specs, "cv": cv}
+    return build_experiment(config | ({"at": TIME} if task is SURVIVAL else {}), Path("trial.yaml"))
 
 
 def experiment(task, sets, methods, n_folds=10, repeats=1, test=None, fit=line, given=None):
@@ -148,8 +151,8 @@ def scored(plan, predict):
     for set_index, dataset in enumerate(plan.datasets):
         for key, split in zip(dataset.split_keys, dataset.splits, strict=True):
             for index, method in enumerate(plan.experiment.methods):
-                results[key][method.key] = as_stored(predict(set_index, split, index))
-    return score_experiment(plan, results.items(), {})
+                results[key][method.key] = to_fold_result(predict(set_index, split, index))
+    return score_experiment(plan.experiment, plan.datasets, plan.records, results.items(), {})
 
 
 def any_differs(contrasts):
@@ -405,7 +408,7 @@ def in_per_cent(figure, metric, value):
     """Each metric of ranks is put on the scale of AUC, where chance is 50."""
     if figure != MEAN:
         return 100 * value
-    return {"c_index": 100 * value, "spearman": 50 + 50 * value}.get(metric, value)
+    return {0.5: 100 * value, 0: 50 + 50 * value}.get(CHANCE[metric], value)
 
 
 def worst(values):

@@ -20,7 +20,6 @@ _PUBLIC = (
     "miltool.api.results.Results",
     "miltool.api.fitting.fit",
     "miltool.api.models.Model",
-    "miltool.reporting.evaluation.Evaluation",
     *(f"miltool.api.data.{name}" for name in ("info", "convert", "select")),
     "miltool.datasets.loading.load_dataset",
     "miltool.datasets.loading.from_frame",

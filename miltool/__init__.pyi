@@ -96,7 +96,6 @@ from miltool.methods.neural.network import NetworkSurvival as NetworkSurvival
 from miltool.models.checks import check_method as check_method
 from miltool.models.storage.files import load_model as load_model
 from miltool.models.storage.files import save_model as save_model
-from miltool.reporting.evaluation import Evaluation as Evaluation
 from miltool.selection.mrmr import MRMR as MRMR
 from miltool.specs.building import make_method as make_method
 from miltool.specs.registry import register as register

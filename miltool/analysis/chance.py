@@ -17,15 +17,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from miltool.core.metrics import METRICS, Metric
+from miltool.core.metrics import METRICS, WITHIN, Metric
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.models.small_classes import average_precision_excess, debias_average_precision
 
-_CHANCE_LEVELS = {"auc": 50, "c_index": 0.5, "spearman": 0}
+CHANCE_LEVELS = {"auc": 50, "c_index": 0.5, "spearman": 0}
 _MIN_Z = 2.5  # standard errors by which a method must exceed chance to be clearly better
 
 
-def repeats_near_chance(dataset: DatasetRecord, rows: pd.DataFrame) -> dict[str, int]:
+def repeats_near_chance(dataset: DatasetRecord, rows: pd.DataFrame, metric: str) -> dict[str, int]:
     """Map each method that is not clearly better than chance to the number of repeats.
 
     `rows` are the data set's rows of `folds.csv`. Such a method has fitted the noise of this
@@ -33,15 +33,16 @@ def repeats_near_chance(dataset: DatasetRecord, rows: pd.DataFrame) -> dict[str,
     Otherwise tests would find differences in pure noise several times as often as they should.
 
     The variance at chance is doubled, since the errors on two bags are correlated: each bag helps
-    to train the model that is tested on the other.
+    to train the model that is tested on the other. For a `metric` within subgroups, a method must
+    be better than chance there.
     """
-    metrics, n_repeats = [name for name in _CHANCE_LEVELS if name in rows], rows["repeat"].max()
+    metrics, n_repeats = [name for name in CHANCE_LEVELS if name in rows], rows["repeat"].max()
     if not metrics or not dataset.tested or n_repeats == 1:
         return {}
     name = metrics[0]
     std_error = math.sqrt(2 * _null_variance(METRICS[name], np.array(dataset.tested)))
-    means = rows[name].groupby(rows["method"]).mean()
-    near_chance = means.index[means < _CHANCE_LEVELS[name] + _MIN_Z * std_error]
+    means = rows[metric if metric == name + WITHIN else name].groupby(rows["method"]).mean()
+    near_chance = means.index[means < CHANCE_LEVELS[name] + _MIN_Z * std_error]
     return dict.fromkeys(near_chance, int(n_repeats))
 
 
@@ -80,7 +81,7 @@ def fold_variance_at_chance(metric: Metric, dataset: DatasetRecord, test_to_trai
     varies between folds. So such a fold is counted as if its ties were broken at random.
     `test_to_train` is the ratio of a fold's test bags to its training bags.
     """
-    if metric.name not in _CHANCE_LEVELS or not dataset.tested:
+    if metric.name not in CHANCE_LEVELS or not dataset.tested:
         return 0.0
     return _null_variance(metric, np.array(dataset.tested) * test_to_train / (1 + test_to_train))
 

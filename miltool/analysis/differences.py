@@ -7,6 +7,9 @@ Cells with a score for each fold get the corrected resampled t-test. Others, suc
 holdout test set or of leave-one-out, get a jackknife t-test on the stored predictions. Pairs that
 allow neither are left out. `alpha` is always the significance level.
 
+Where a column such as the site predicts the outcome, a method can lead by telling the site. A
+difference in any metric then counts only as far as it also holds among the bags of one subgroup.
+
 A `ScoreTable` has one metric's `values` for methods by data sets, the `results` of the run that it
 comes from, if any, and the cells' `fold_scores`. A `DatasetRecord` describes a data set of a run:
 
@@ -62,10 +65,14 @@ class PairedTest(NamedTuple):
 
 
 def compare_methods(table: ScoreTable, baseline: str, alpha: float) -> list[PairedTest]:
-    """Test every other method against the `baseline` method, on each data set."""
+    """Test every other method against the `baseline` method, on each data set.
+
+    The rows of the instances alone are there to be read, and would only dilute the tests.
+    """
     if table.results is None:
         return []
-    cells, others = _Cells(table, table.results), table.values.index.drop(baseline, errors="ignore")
+    cells = _Cells(table, table.results)
+    others = table.values.index.drop([baseline, *table.instance_rows], errors="ignore")
     pairs = (((method, name), (baseline, name)) for method in others for name in table.values)
     return _test_pairs(cells, cells, pairs, alpha)
 
@@ -133,7 +140,8 @@ def match_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str,
     old_labels = {}
     for method in new:
         same_label = [other for other in old if other.label == method.label]
-        matches = same_label or [other for other in old if _bare_spec(other) == _bare_spec(method)]
+        alike = [other for other in old if bool(other.instances_of) == bool(method.instances_of)]
+        matches = same_label or [m for m in alike if _bare_spec(m) == _bare_spec(method)]
         if len(matches) == 1 or len(old) == len(new) == 1:
             old_labels[method.label] = (matches or old)[0].label
     return old_labels
@@ -191,6 +199,11 @@ class _Cells:
             for method, mean in by_method.items()
             if not math.isnan(mean)
         }
+
+    @cached_property
+    def within_subgroups(self) -> "_Cells | None":
+        table = self.table.within_subgroups
+        return None if table in (None, self.table) else _Cells(table, self.results)
 
     @cached_property
     def p_against_chance(self) -> dict[Cell, float]:
@@ -260,8 +273,11 @@ def _test_pair(
     """Test one cell against a baseline cell, or return None if no test is possible.
 
     Each cell also has a p-value against chance, and the test's p-value is raised to at least the
-    smaller of those two.
+    smaller of those two. A metric with an ideal value is not tested, as a difference in it does not
+    tell which cell is the better.
     """
+    if METRICS[new.metric].ideal is not None:
+        return None
     test: Difference | None
     if cell in new.table.fold_scores and baseline in old.table.fold_scores:
         dataset = new.table.datasets[cell[1]]
@@ -271,7 +287,27 @@ def _test_pair(
     else:
         test = _jackknife_test(new, cell, old, baseline, alpha)
     min_p = min(new.p_against_chance.get(cell, 0), old.p_against_chance.get(baseline, 0))
-    return None if test is None else test._replace(p=max(test.p, min_p))
+    if test is None:
+        return None
+    p_within = _p_within_subgroups(new, cell, old, baseline, new.table.merit(test.difference) > 0)
+    return test._replace(p=max(test.p, min_p, p_within))
+
+
+def _p_within_subgroups(
+    new: _Cells, cell: Cell, old: _Cells, baseline: Cell, is_ahead: bool
+) -> float:
+    """Return the p-value of the same two cells within subgroups, or 0 if they have no confounder.
+
+    It is 1 if they cannot be tested there, or if the cell that `is_ahead` overall is behind there.
+    """
+    confounders = new.table.datasets[cell[1]].confounders
+    if not confounders or confounders != old.table.datasets[baseline[1]].confounders:
+        return 0.0
+    if not ((first := new.within_subgroups) and (second := old.within_subgroups)):
+        return 0.0  # this is the test within subgroups itself
+    is_scored = cell in first.means and baseline in second.means
+    test = _test_pair(first, cell, second, baseline, alpha=0.05) if is_scored else None
+    return test.p if test and (test.difference > 0) == is_ahead else 1.0
 
 
 def _jackknife_test(

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.analysis.chance import repeats_near_chance
+from miltool.core.metrics import WITHIN
 from miltool.experiments.results import Run, RunResults
 
 Cell = tuple[str, str]  # a method's label and a data set's name
@@ -30,6 +31,7 @@ TRANSFORMS: dict[str, Transform] = {
     "r2": (lambda r2: -np.log1p(-np.minimum(r2, 1 - 1e-12)), lambda z: -np.expm1(min(-z, 700))),
     "spearman": (lambda rho: np.arctanh(np.clip(rho, -0.9999, 0.9999)), np.tanh),
 }
+TRANSFORMS["spearman" + WITHIN] = TRANSFORMS["spearman"]
 
 
 class FoldScores(NamedTuple):
@@ -55,7 +57,7 @@ def scores_by_fold(results: RunResults, metric: str) -> dict[Cell, FoldScores]:
         if rows.empty or (dataset.pooled and not is_pooled):
             continue
         by_method = _pseudo_values(run, metric, rows) if is_pooled else _fold_values(metric, rows)
-        redundant = repeats_near_chance(dataset, rows)  # for each method that is near chance
+        redundant = repeats_near_chance(dataset, rows, metric)  # of each method near chance
         for method, mean, folds, ratio in by_method:
             scores[method, dataset.name] = FoldScores(mean, folds, ratio, redundant.get(method, 1))
     return scores

@@ -135,13 +135,17 @@ def stored_intervals(table: ScoreTable) -> dict[Cell, Interval]:
 
 def widens_best_interval(table: ScoreTable) -> bool:
     """Return whether the best method's interval allows for its being selected from several."""
-    return bool(table.results and table.results.run.widens_best_interval and len(table.values) > 2)
+    if not (table.results and table.results.run.widens_best_interval):
+        return False
+    has_worse_side = METRICS[str(table.metric)].ideal is None
+    return has_worse_side and len(table.values) - len(table.instance_rows) > 2
 
 
 def _tails_of_best(table: ScoreTable) -> dict[Cell, list[float]]:
     """Return the probabilities that a best cell's interval, if widened, leaves below and above it.
 
-    The best of m methods has had m chances to be lucky, so the tail on its worse side is 5% / m.
+    The best of m methods has had m chances to be lucky, so the tail on its worse side is 5% / m. A
+    method's row without covariates is much the same chance again, and does not count.
     """
     if not widens_best_interval(table):
         return {}
@@ -149,8 +153,8 @@ def _tails_of_best(table: ScoreTable) -> dict[Cell, list[float]]:
     best_of = min if table.lower_is_better else max
     for dataset, column in table.values.to_dict().items():
         values = {m: x for m, x in column.items() if m not in published and not math.isnan(x)}
-        if len(values) > 2:
-            best, worse_side = best_of(values.values()), 2 * _TAIL / len(values)
+        if (n_methods := len(values.keys() - table.instance_rows)) > 2:
+            best, worse_side = best_of(values.values()), 2 * _TAIL / n_methods
             sides = [_TAIL, worse_side] if table.lower_is_better else [worse_side, _TAIL]
             tails |= {(method, dataset): sides for method in values if values[method] == best}
     return tails

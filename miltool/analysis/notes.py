@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from miltool.analysis.chance import average_precision_bias
 from miltool.core.errors import flag
 from miltool.core.known_covariates import COVARIATES_UNUSED
-from miltool.core.metrics import METRICS
+from miltool.core.metrics import METRICS, WITHIN
 from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
 from miltool.models.baselines import below_baseline_notes
 
@@ -57,10 +57,24 @@ def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDatas
         for name, baseline in dataset.no_model.items():
             for note in below_baseline_notes(name, means[name][dataset.name], baseline):
                 notes.append(f"{dataset.name}: {note}" if len(run.datasets) > 1 else note)
-    notes += _biased_metric_notes(run, metric)
+    notes += [*_confounder_notes(results), *_biased_metric_notes(run, metric)]
     if METRICS[metric].is_rank_based and run.ranks_within_folds:
         notes += _small_fold_notes(results, metric, means[metric])
     return [*notes, *_covariate_notes(results), *_failure_notes(run)]
+
+
+def _confounder_notes(results: RunResults) -> Iterator[str]:
+    """Yield a note for each data set on which a column, such as the site, predicts the outcome."""
+    title = METRICS[results.task.ranking_metric + WITHIN].title
+    for data in (data for data in results.run.datasets if data.confounders):
+        prefix = "" if results.has_single_dataset else f"{data.name}: "
+        names = join_names([f"'{name}'" for name in data.confounders])
+        verb, it = ("predict", "them") if data.confounders[1:] else ("predicts", "it")
+        yield (
+            f"{prefix}{names} {verb} the outcome, so a method can score well merely by "
+            f"recognising {it}. The {title} compares only bags with the same {names}, and the "
+            "paired tests go by that."
+        )
 
 
 def _biased_metric_notes(run: Run, metric: str) -> Iterator[str]:

@@ -7,6 +7,7 @@ and "probability" are those of the positive class, which is the second.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,9 +66,13 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
     """
     groups = None if dataset.groups is None else rows["group"].to_numpy()
     folds = None if dataset.held_out else rows["fold"].to_numpy()
+    strata = rows["stratum"].to_numpy(np.intp) if dataset.confounders else None
+    design: dict[str, Any] = {"groups": groups, "folds": folds, "strata": strata}
     if not dataset.classes:
+        at_times = rows.filter(regex="^survival_").items()
+        survival = {float(name.removeprefix("survival_")): p.to_numpy() for name, p in at_times}
         y_true = task.outcome_from_table(rows)
-        return Predictions(y_true, rows["score"].to_numpy(), groups=groups, folds=folds)
+        return Predictions(y_true, rows["score"].to_numpy(), survival=survival, **design)
     classes = pd.Index(dataset.classes)
     y_true, y_pred = classes.get_indexer(rows["label"]), classes.get_indexer(rows["prediction"])
     if len(classes) == 2:
@@ -78,4 +83,4 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
         y_score = np.nan_to_num(rows.reindex(columns="score_" + classes).to_numpy(float))
         y_score[np.arange(len(y_true)), y_pred] = np.nextafter(y_score.max(axis=1), np.inf)
     has_proba = not np.isnan(y_proba).any()
-    return Predictions(y_true, y_score, y_proba if has_proba else None, groups, folds=folds)
+    return Predictions(y_true, y_score, y_proba if has_proba else None, **design)

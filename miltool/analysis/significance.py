@@ -102,7 +102,7 @@ class RankTests:
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        return self.scores.rank(ascending=self.table.lower_is_better)
+        return self.table.merit(self.scores).rank(ascending=False)
 
     @property
     def is_testable(self) -> bool:
@@ -152,8 +152,8 @@ class RankTests:
             pairs = list(itertools.combinations(names, 2))
         else:
             return []
-        scale = 10.0**self.table.decimals * (-1 if self.table.lower_is_better else 1)
-        scores = dict(zip(names, np.rint(self.scores.loc[names].to_numpy() * scale), strict=True))
+        merits = self.table.merit(self.scores.loc[names].to_numpy()) * 10.0**self.table.decimals
+        scores = dict(zip(names, np.rint(merits), strict=True))
         signed_sums, p_values = np.transpose([wilcoxon(scores[a] - scores[b]) for a, b in pairs])
         tests = []
         for pair, lead, p, holm_p in zip(pairs, signed_sums, p_values, holm(p_values), strict=True):

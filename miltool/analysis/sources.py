@@ -22,7 +22,13 @@ from miltool.core.resources import check_path_encodable
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _REFERENCE_FOLDER = "reference"  # in a clone of the repository, the runs that the manual quotes
-_UNRANKABLE_FILES = ("subgroups.csv", "differences.csv", "classes.csv", "confusion.csv")
+_UNRANKABLE_FILES = (
+    "subgroups.csv",
+    "differences.csv",
+    "classes.csv",
+    "confusion.csv",
+    "ratios.csv",
+)
 
 
 def find_sources(path: Path) -> list[Path]:

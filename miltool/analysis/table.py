@@ -25,7 +25,7 @@ import pandas as pd
 from miltool.analysis.fold_scores import Cell, FoldScores, scores_by_fold
 from miltool.analysis.notes import ValuesByDataset, table_notes
 from miltool.core.errors import MiltoolError, did_you_mean, quoted_list
-from miltool.core.metrics import METRICS
+from miltool.core.metrics import METRICS, WITHIN
 from miltool.experiments.results import DatasetRecord, RunResults
 
 _Statistic = Callable[[list[float]], float]
@@ -121,6 +121,26 @@ class ScoreTable:
         """Whether the metric is computed from all folds of a repeat at once, and not by fold."""
         return self.results is not None and self.metric in self.results.run.pooled_metrics
 
+    @cached_property
+    def within_subgroups(self) -> "ScoreTable | None":
+        """The run's table over pairs of bags of one subgroup, if a column predicts the outcome."""
+        if not (self.results and any(data.confounders for data in self.datasets.values())):
+            return None
+        name = self.results.task.ranking_metric + WITHIN
+        return self if name == self.metric else ScoreTable.from_results(self.results, name)
+
+    @property
+    def instance_rows(self) -> list[str]:
+        """The labels of the rows that show a method once more, without its covariates."""
+        return [m.label for m in self.results.run.methods if m.instances_of] if self.results else []
+
+    def merit(self, values: Any) -> Any:
+        """Return scores of this metric as numbers of which the higher is the better."""
+        ideal = METRICS[str(self.metric)].ideal if self.results else None
+        if ideal is not None:
+            return -round_half_up(abs(values - ideal), self.decimals)
+        return -values if self.lower_is_better else values
+
     def column_title(self, dataset: str) -> str:
         """Return the heading of a data set's column, which names its test set if it has one."""
         test_name = self.datasets[dataset].test_name if dataset in self.datasets else None
@@ -158,7 +178,7 @@ class ScoreTable:
     @cached_property
     def ranks(self) -> pd.DataFrame:
         """The rank of each cell of `ranked_values` in its column. 1 is best; ties are averaged."""
-        return self.ranked_values.rank(ascending=self.lower_is_better)
+        return self.merit(self.ranked_values).rank(ascending=False)
 
     @cached_property
     def average_ranks(self) -> pd.Series:

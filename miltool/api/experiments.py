@@ -38,6 +38,7 @@ def compare(
     out: str | Path | None = None,
     *,
     metrics: str | Sequence[str] | None = None,
+    at: float | Sequence[float] = (),
     test: Any = None,
     scheduler: str | None = None,
     name: str = "compare",
@@ -73,6 +74,8 @@ def compare(
     metrics : str or list of str, default=None
         The metrics to show. The first is also the one that `auto` optimises. None means the
         task's usual ones.
+    at : float or list of float, default=()
+        For survival, times at which to add the metrics `auc_<time>` and `brier_<time>`.
     test : str, Path, Dataset, DataFrame or tuple of (bags, labels), default=None
         Fit on all of `data` and score these bags, in place of cross-validation.
     scheduler : str, default=None
@@ -112,7 +115,8 @@ def compare(
     from miltool.api.running import run_experiment
     from miltool.experiments.comparison import plan_comparison
 
-    plan = plan_comparison(name or "compare", data, methods, cv, metrics, select, test, options)
+    name = name or "compare"
+    plan = plan_comparison(name, data, methods, cv, metrics, at, select, test, options)
     return run_experiment(plan.with_settings(reuse=reuse), workers, out, "compare.yaml")
 
 

@@ -16,6 +16,8 @@ A `Model` is the fitted estimator with its metadata, whose keys model files stor
 - "usual": the best constant prediction, which is a baseline for the model.
 - "uncertainty": the out-of-fold errors from which conformal intervals or sets are made.
 - "score_ranges": the ranges of the training scores, which fix the colours of heat maps.
+- "training": the counts and the checksum of the training data, and what was held out.
+- "covariates_alone": the model of the covariates alone, against which `evaluate` tests the method.
 - "holds_data": whether the estimator contains training instances.
 """
 
@@ -27,9 +29,11 @@ from typing import Any, Unpack
 from sklearn.base import clone
 
 from miltool.api.models import Model, assemble_model, source_name
+from miltool.core.contract.estimator import inner_estimator_scope
 from miltool.core.errors import MiltoolError, flag, prefix_errors, warn
 from miltool.core.group_leaks import forget_training_bags
 from miltool.core.param_grids import to_yaml_value
+from miltool.datasets.dataset import Dataset
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, is_source
 from miltool.datasets.options import parse_options
@@ -39,13 +43,21 @@ from miltool.datasets.summary import reading_summary
 from miltool.datasets.xy_pairs import is_xy_pair
 from miltool.models import holdout
 from miltool.models.baselines import constant_prediction
+from miltool.models.outputs import prepare_survival
+from miltool.models.provenance import describe_training
 from miltool.models.schema import Schema
 from miltool.models.score_ranges import measure_score_ranges
 from miltool.models.storage import files
 from miltool.models.storage.training_data import holds_training_data
 from miltool.models.uncertainty import Uncertainty
-from miltool.specs.building import build_for_task, implied_task, warn_if_instance_learner
+from miltool.specs.building import (
+    build_for_task,
+    implied_task,
+    warn_if_instance_learner,
+    with_objective,
+)
 from miltool.specs.mappings import spec_record
+from miltool.specs.registry import WRAPPERS
 from miltool.specs.yaml_reading import read_spec
 
 
@@ -117,10 +129,27 @@ def fit(
         "usual": train.class_names[int(baseline)] if train.classes else baseline,
         "uncertainty": conformal_errors,
         "score_ranges": measure_score_ranges(estimator, train),
+        "training": describe_training(dataset, train),
     }
-    with warnings.catch_warnings(action="ignore"):  # it would repeat the fit's warnings of cleaning
+    with warnings.catch_warnings(action="ignore"):  # of cleaning, which the fit has given already
+        metadata["covariates_alone"] = _fit_covariates_alone(estimator, train)
         metadata["holds_data"] = holds_training_data(estimator, train.bags)
     return assemble_model(estimator, metadata, input_paths(data, reading))
+
+
+def _fit_covariates_alone(estimator: Any, train: Dataset) -> Any:
+    """Return the model of the covariates alone as a run would fit it, if there are covariates.
+
+    Its threshold is set for the same metric as that of the `estimator`.
+    """
+    if train.bags.covariates is None:
+        return None
+    baseline = WRAPPERS["covariates"].load(train.task_type.name)()
+    baseline = with_objective(baseline, estimator.threshold_objective() or "accuracy")
+    with inner_estimator_scope():  # the model itself knows what is unfamiliar, and its own bags
+        baseline.fit(train.bags, train.labels)
+    prepare_survival(baseline, train.bags, train.y, with_curves=True)
+    return baseline
 
 
 def check_destination(

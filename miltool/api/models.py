@@ -18,17 +18,19 @@ user would write it. `MINB`, in the example, is multiple-instance naive Bayes.
 ones, and drops those that are None.
 """
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
 from miltool.api.heat_maps import HeatMaps  # the plots and GeoJSON files of instance scores
-from miltool.api.new_data import read_new_data
+from miltool.api.new_data import read_new_data, read_with_covariates
 from miltool.core import errors
 from miltool.core.bags import Bags, Mask
 from miltool.core.contract.predictor import InstanceRule
@@ -40,6 +42,7 @@ from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml, to_yaml_value
 from miltool.core.resources import core_versions  # resources: installed files and packages
+from miltool.core.times import check_follow_up, parse_times
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source
 from miltool.datasets.options import as_tuple
@@ -49,14 +52,18 @@ from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, overlap, unfamiliar
 from miltool.models.explaining import ExplanationQuery
 from miltool.models.importance import check_feature_count, permutation_importance, select_inputs
-from miltool.models.outputs import predict_outputs
+from miltool.models.outputs import check_times, predict_outputs, survival_columns
+from miltool.models.provenance import check_same_selection
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.records import read_record, record_path
 from miltool.models.storage.training_data import holds_training_data
 from miltool.models.uncertainty import Uncertainty
-from miltool.reporting.evaluation import Evaluation
 from miltool.reporting.formats import frame_as_csv
+
+if TYPE_CHECKING:
+    from miltool.api.evaluating import LockedModel
+    from miltool.api.results import Results
 
 
 class Model:
@@ -97,6 +104,7 @@ class Model:
         self._versions = core_versions()  # of Python and the required libraries
         self._training_files: list[Path] = []
         self._file: Path | None = None  # from which it was loaded
+        self._saved_as: dict[str, Any] = {}  # the name and the checksum of its latest file
         self._set_metadata({})
 
     @property
@@ -127,7 +135,7 @@ class Model:
         model = cls(stored["model"])
         model._set_metadata(stored)
         model._name, model._versions = str(path), stored["versions"]
-        model._file = Path(path).absolute()
+        model._file, model._saved_as = Path(path).absolute(), _identify(Path(path))
         return model
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
@@ -152,6 +160,8 @@ class Model:
             "usual": self._baseline,
             "holds_data": self._holds_data,
             "score_ranges": self._score_ranges,
+            "training": self._training,
+            "covariates_alone": self._covariates_alone,
         }
         if self._uncertainty:
             metadata["uncertainty"] = vars(self._uncertainty)
@@ -161,6 +171,7 @@ class Model:
         files.write_model_file(
             self.estimator, path, spec, record=record, inputs=inputs, force=force, **metadata
         )
+        self._saved_as = _identify(path)
         if record:
             errors.notify(
                 f"{record_path(path)} records the training bags and their ids, so that "
@@ -172,6 +183,7 @@ class Model:
         self,
         data: Any,
         *,
+        at: float | Sequence[float] = (),
         level: float | None = None,
         embeddings: str | Path | None = None,
         by_position: bool = False,
@@ -185,6 +197,8 @@ class Model:
         data : str, Path, Dataset, DataFrame, Bags or list of arrays
             The bags, which need no labels. A path may also be a folder with a file for each bag,
             or one such file.
+        at : float or list of float, default=()
+            For survival, the times at which to predict it, within the follow-up of training.
         level : float, default=None
             For a model that was fitted with `uncertainty`: the share of new bags, and of each
             class, whose interval or set of classes is to hold the true value. None means 0.9.
@@ -209,19 +223,25 @@ class Model:
             `uncertainty` adds `low` and `high` for a target, or else the `classes` that cannot be
             ruled out, joined by "|"; a name that holds "|" is put in double quotes. Their `level`
             does not hold for unfamiliar bags.
+
+            Survival adds the `risk_group`, "low" or "high" by the median risk of the training bags.
+            Each time adds `survival_<time>`, the probability of having no event until then.
         """
         self._check_level(level)
+        times = parse_times(at, self._schema.task)
+        check_times(self.estimator, times, self._name)
         embeddings_file = self._embeddings_file(embeddings, data, options, force)
         estimator, task, classes = self.estimator, self._schema.task, self._schema.classes
         dataset, positive_index = read_new_data(estimator, self._schema, data, options, by_position)
         if positive_index == 0:
             classes = classes[::-1]
         with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
-            outputs = predict_outputs(estimator, dataset.bags, classes)
+            outputs = predict_outputs(estimator, dataset.bags, classes, times=times)
             y_pred = np.asarray(estimator.predict(dataset.bags)) if classes else outputs["scores"]
         class_names = map(str, getattr(estimator, "classes_", ()))
         y_proba = {name: outputs["proba"][:, classes.index(name)] for name in class_names}
         columns: dict[str, Any] = task.model_columns(outputs["scores"], y_proba)  # score, p_<class>
+        columns |= survival_columns(outputs)
         if self._uncertainty:
             region = self._uncertainty.region(task, outputs, classes, level)
             columns |= task.region_columns(region, classes)
@@ -271,11 +291,14 @@ class Model:
         data: Any,
         y: Any = None,
         *,
+        at: float | Sequence[float] = (),
         level: float | None = None,
+        out: str | Path | None = None,
+        name: str = "evaluate",
         by_position: bool = False,
         **options: Unpack[ReadingOptions],
-    ) -> Evaluation:
-        """Score the model on labelled bags that it was not trained on, with 95% intervals.
+    ) -> "Results":
+        """Score the model on labelled bags that it was not trained on, as a run on a test set does.
 
         Parameters
         ----------
@@ -284,30 +307,51 @@ class Model:
             the bags that `fit` held out are scored.
         y : array-like of shape (n_bags,), default=None
             The true labels or targets, for bags that are given as arrays.
+        at : float or list of float, default=()
+            For survival, times at which to add the metrics `auc_<time>` and `brier_<time>`.
         level : float, default=None
             As for `predict`. The coverage of the intervals or sets at this level is measured.
+        out : str or Path, default=None
+            Write the results to out/<name>. Without it nothing is written.
+        name : str, default="evaluate"
+            The name of the tables, and of their folder in `out`.
         by_position : bool, default=False
             As for `predict`.
         **options
             How to read the data, as for `predict`. `subgroup` adds the metrics of each subgroup.
+            For a model that was fitted without any, `covariates` adjusts the ratios.
 
         Returns
         -------
-        evaluation : Evaluation
-            The metrics with their intervals, and for classes the confusion matrix.
+        results : Results
+            Its `metrics` are the model's, with 95% intervals, and its `ratios` the hazard or odds
+            ratios. With covariates, `summary` and `tests` set the model beside the instances alone
+            and the covariates alone.
         """
+        from miltool.api import evaluating, running  # slow to import, and `predict` needs neither
+        from miltool.api.results import Results
+        from miltool.experiments.config import check_name, with_time_metrics
+        from miltool.experiments.preparation import warnings_as_notes
+
         self._check_level(level)
-        test = self._read_test_set(data, y, options, by_position)
-        scores_instances = test.instance_truth is not None and len(test.classes) <= 2
-        subgroups = test.bag_columns.subgroup_masks()  # before the work, as too many are refused
+        times, inputs = parse_times(at, self._schema.task), self._input_files(data, options)
+        check_times(self.estimator, times, self._name)
+        folder = running.check_out_folder(
+            out, check_name(name), with_time_metrics((), times), inputs
+        )
+        with warnings_as_notes("") as notes:
+            test = self._read_test_set(data, y, options, by_position, with_all_covariates=True)
+        if times:
+            check_follow_up(times, test.y["time"].max(), "the test bags")
+        model = self._locked(test)
+        tested = evaluating.describe_test_set(model, test, notes)
         with prefix_errors(f"{self._name} failed on {source_name(data, test)}"):
-            outputs = predict_outputs(self.estimator, test.bags, test.class_names, scores_instances)
-        uncertainty = self._uncertainty
-        reliability = uncertainty.evaluate_coverage(test, outputs, level) if uncertainty else {}
-        is_unfamiliar = self._is_unfamiliar(test)
-        if is_unfamiliar.any() or self.estimator.familiarity_:
-            reliability["unfamiliar"] = 100 * float(is_unfamiliar.mean())
-        return Evaluation.from_predictions(test, outputs, subgroups, self._baseline, **reliability)
+            scored = evaluating.score_model(model, tested, name, times, level)
+        running.warn_of_new_notes(scored, already_warned=notes)
+        results = Results(scored, inputs=inputs)
+        if folder is not None:
+            running.save_run(results, folder, name)
+        return results
 
     @with_reading_options
     def importance(
@@ -518,17 +562,47 @@ class Model:
         self._baseline = metadata.get("usual")  # the commonest class, or the mean target
         self._score_ranges = metadata.get("score_ranges", {})  # for a heat map's colour scale
         self._holds_data = metadata.get("holds_data", False)  # if `fit` found training data in it
+        self._training = metadata.get(
+            "training"
+        )  # the counts and the checksum of the training data
+        self._covariates_alone = metadata.get("covariates_alone")  # the baseline of `evaluate`
+
+    def _locked(self, test: Dataset) -> "LockedModel":
+        """Return what the evaluation on these bags needs to know of the model."""
+        from miltool.api.evaluating import LockedModel, name_method
+        from miltool.experiments.results import ModelRecord
+
+        training = self._training or {"bags": self._schema.record.get("n_bags", 0)}
+        checksum, is_unfamiliar = training.get("sha256", ""), self._is_unfamiliar(test)
+        record = ModelRecord(**self._saved_as, training_sha256=checksum, versions=self._versions)
+        if is_unfamiliar.any() or self.estimator.familiarity_:
+            record.unfamiliar = 100 * float(is_unfamiliar.mean())
+        method, baseline = name_method(self.estimator, self._spec), self._covariates_alone
+        return LockedModel(method, record, training, baseline, self._baseline, self._uncertainty)
 
     def _read_test_set(
-        self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
+        self,
+        data: Any,
+        y: Any,
+        options: Mapping[str, Any],
+        by_position: bool,
+        with_all_covariates: bool = False,
     ) -> Dataset:
-        """Return the labelled bags that are not training bags, with the model's class codes."""
+        """Return the labelled bags that are not training bags, with the model's class codes.
+
+        `with_all_covariates` also reads those that the model does not need, if the data has them.
+        """
         if y is not None and (is_source(data) or isinstance(data, Dataset)):
             raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
         source = data if y is None else (data, y)
-        dataset, positive_index = read_new_data(
-            self.estimator, self._schema, source, options, by_position, for_scoring=True
+        read = (
+            read_with_covariates
+            if with_all_covariates
+            else partial(read_new_data, for_scoring=True)
         )
+        dataset, positive_index = read(self.estimator, self._schema, source, options, by_position)
+        if self._training and not (options.get("where") or options.get("holdout")):
+            check_same_selection(self._training, dataset)
         test = self._schema.scorable_bags(dataset, dict(options))
         classes = self.classes[::-1] if positive_index == 0 else self.classes
         return test.with_classes(classes) if classes else test
@@ -614,6 +688,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "holds_training_data": holds_data,
         "record": overlap.can_recognise_bags(schema.record),
         "uncertainty": model._uncertainty is not None,
+        "training": model._training,
+        "sha256": model._saved_as.get("sha256"),
         "versions": model._versions,
     }
 
@@ -621,6 +697,12 @@ def describe_model(model: Model) -> dict[str, Any]:
 def source_name(source: Any, dataset: Dataset) -> str:
     """Return what a message calls the data: the path as it was given, or the data set's name."""
     return str(source) if isinstance(source, str | Path) else dataset.name
+
+
+def _identify(path: Path) -> dict[str, str]:
+    """Return a model file's name and its SHA-256."""
+    with path.open("rb") as file:
+        return {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def _mask_rows(table: pd.DataFrame, rows: Mask) -> pd.DataFrame:

@@ -8,12 +8,15 @@ or a data frame. *Covariates* are values of whole bags, such as a patient's age.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from miltool.core.errors import flag, warn_ignored_option
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source, refuse_options
+from miltool.datasets.options import IfPresent, as_tuple
 from miltool.models import holdout, option_checks
+from miltool.models.covariate_checks import covariates_are_withheld, match_covariates
 from miltool.models.schema import Schema
 
 
@@ -26,6 +29,7 @@ def read_new_data(
     optional_columns: tuple[str, ...] = (),
     for_scoring: bool = False,
     for_explaining: bool = False,
+    extra_covariates: tuple[str, ...] = (),
 ) -> tuple[Dataset, int | None]:
     """Return the new bags, and the index in `schema.classes` of the class that `positive` names.
 
@@ -49,6 +53,8 @@ def read_new_data(
         The bags need their outcomes. Of the training file, only the held-out bags are returned.
     for_explaining : bool
         Large bags are not sampled down, and `positive` may name one of more than two classes.
+    extra_covariates : tuple of str
+        Covariates to read from a source, though the model needs none.
     """
     options, positive = dict(options), None
     names_species = isinstance(data, str) and data == "birds"
@@ -63,6 +69,8 @@ def read_new_data(
         refuse_options(options)  # reading options cannot apply to data that is already loaded
     may_hold_out = for_scoring and is_source(data)
     all_options = holdout.add_holdout_column(schema.record, options) if may_hold_out else options
+    if extra_covariates:
+        all_options = all_options | {"covariates": extra_covariates}
     dataset = schema.read(
         data, all_options, optional_columns, whole_bags=for_explaining, for_scoring=for_scoring
     )
@@ -73,4 +81,30 @@ def read_new_data(
     dataset = schema.match_by_position(dataset, by_position, f"add {position_flag}")
     if may_hold_out:
         dataset = holdout.select_held_out(schema.record, dataset, options)
+    if for_scoring and dataset.bag_columns.holdout:  # a run calls its test set so too
+        return replace(dataset.test_part(), name=dataset.bag_columns.holdout_name), index
     return dataset.test_part(), index  # the held-out bags if any are marked, else all
+
+
+def read_with_covariates(
+    estimator: Any, schema: Schema, data: Any, options: Mapping[str, Any], by_position: bool
+) -> tuple[Dataset, int | None]:
+    """Do as `read_new_data` does for scoring, but also read covariates that the model needs not.
+
+    An evaluation sets the model beside its covariates even if its fit gave them no weight, so it
+    takes them if the data has them all. A model that was fitted without any takes those that the
+    options name, for the ratios.
+    """
+    known, options, extra = estimator.known_covariates_, dict(options), tuple[Any, ...]()
+    if is_source(data) and not (schema.covariates.names or covariates_are_withheld(options)):
+        named = () if known.names else as_tuple("covariates", options.pop("covariates", None))
+        extra = named or tuple(map(IfPresent, known.names))
+    dataset, index = read_new_data(
+        estimator, schema, data, options, by_position, for_scoring=True, extra_covariates=extra
+    )
+    if schema.covariates.names or not known.names or dataset.bags.covariates is None:
+        return dataset, index
+    found = {str(name).casefold() for name in dataset.bags.covariates}
+    if found >= {name.casefold() for name in known.names}:
+        return match_covariates(dataset, known), index
+    return replace(dataset, bags=dataset.bags.with_covariates(None)), index

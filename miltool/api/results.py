@@ -24,10 +24,12 @@ from miltool.analysis.predictions import class_metrics_table, confusion_table
 from miltool.analysis.table import PUBLISHED_SUFFIX, ScoreTable
 from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, did_you_mean, flag, quoted_list
+from miltool.core.labels import Label
 from miltool.experiments.file_authors import report_destination
 from miltool.experiments.folder import write_folder
-from miltool.experiments.results import PREDICTIONS_FILE, RunResults
-from miltool.reporting import outputs, study
+from miltool.experiments.results import PREDICTIONS_FILE, ModelRecord, RunResults
+from miltool.models.intervals import metrics_by_class
+from miltool.reporting import evaluation, outputs, study
 from miltool.reporting.blocks import Block
 from miltool.reporting.breakdowns import subgroup_blocks
 from miltool.reporting.formats import as_markdown
@@ -43,9 +45,13 @@ if TYPE_CHECKING:
 class Results:
     """The scores of methods on data sets, with the tables and tests that can be made of them.
 
-    `compare`, `run`, `load_results` and `rank` return one; it is not meant to be constructed
-    otherwise. In a notebook it shows as a table. Every metric of the task can be asked for, in the
-    units that tables show: accuracy, for one, in per cent.
+    `compare`, `run`, `Model.evaluate`, `load_results` and `rank` return one; it is not meant to be
+    constructed otherwise. In a notebook it shows as a table. Every metric of the task can be asked
+    for, in the units that tables show: accuracy, for one, in per cent.
+
+    The results of `Model.evaluate` are about one model on one data set. There `confusion`,
+    `by_class`, `subgroups` and `ratios` are the model's own, without a method and a data set, and
+    None where they do not apply.
 
     Parameters
     ----------
@@ -72,8 +78,17 @@ class Results:
         For classes, the confusion matrices, and the metrics of each class against the rest.
     subgroups : DataFrame
         With the option `subgroup`, the metrics for each of its values.
+    ratios : DataFrame
+        On a fixed test set, the hazard or odds ratios of the score and of the covariates.
     failures : list of str
         A sentence for each method and data set that has no score because of an error.
+    metrics : DataFrame
+        Of `Model.evaluate`: a row for each metric, with its `value`, `low` and `high`.
+    level, coverage, coverage_by_class, width : float, dict or None
+        Of `Model.evaluate`, for a model with `uncertainty`: the level of its intervals or sets,
+        the per cent of the bags and of each class whose truth they hold, and their mean size.
+    unfamiliar : float or None
+        Of `Model.evaluate`: the per cent of the bags that are unlike the training bags.
 
     Examples
     --------
@@ -228,20 +243,88 @@ class Results:
         return self._with_labels(self._run_with_predictions().predictions, "label", "prediction")
 
     @property
-    def confusion(self) -> pd.DataFrame:
-        """The number of bags for each method, data set, label and prediction, over all repeats."""
-        counts = confusion_table(self._run_with_predictions())
-        return self._with_labels(counts, "label", "prediction")
+    def confusion(self) -> pd.DataFrame | None:
+        """The number of bags for each method, data set, label and prediction, over all repeats.
+
+        Of `Model.evaluate` it is a matrix: true classes are its rows, predicted ones its columns.
+        """
+        results = self._run_with_predictions()
+        if not results.run.model:
+            return self._with_labels(confusion_table(results), "label", "prediction")
+        matrix, labels = evaluation.model_confusion(results), results.run.datasets[0].labels
+        return None if matrix is None else pd.DataFrame(matrix.to_numpy(), labels, labels)
 
     @property
-    def by_class(self) -> pd.DataFrame:
+    def by_class(self) -> pd.DataFrame | None:
         """Each class's sensitivity, specificity, precision and F1, as in classes.csv."""
+        if run_of(self).run.model:
+            return None if self.confusion is None else metrics_by_class(self.confusion)
         return self._with_labels(class_metrics_table(self._run_with_predictions()), "class")
 
     @property
-    def subgroups(self) -> pd.DataFrame:
+    def subgroups(self) -> pd.DataFrame | None:
         """With the option `subgroup`, the metrics for each of its values, as in subgroups.csv."""
-        return run_of(self).subgroups
+        results = run_of(self)
+        table = results.subgroups
+        return evaluation.model_rows(results, table) if results.run.model else table
+
+    @property
+    def ratios(self) -> pd.DataFrame | None:
+        """On a fixed test set, a row for each `term`: its `ratio`, `low`, `high` and `p`.
+
+        They are hazard ratios for survival and odds ratios for two classes, each adjusted for the
+        others. The term "score" is the score of the instances alone, per standard deviation.
+        """
+        results = run_of(self)
+        table = results.ratios
+        return evaluation.model_rows(results, table) if results.run.model else table
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """Of `Model.evaluate`: a row for each metric, with its `value`, `low` and `high`.
+
+        The 95% intervals come from resampling the bags, or whole groups if there are any.
+        """
+        self._model_record()
+        return evaluation.model_metrics(run_of(self))
+
+    @property
+    def level(self) -> float | None:
+        """Of `Model.evaluate`: the level of the model's intervals or sets, from 0 to 1."""
+        return self._model_record().level
+
+    @property
+    def coverage(self) -> float | None:
+        """Of `Model.evaluate`: the per cent of the bags whose interval or set holds the truth."""
+        return self._model_record().coverage
+
+    @property
+    def coverage_by_class(self) -> dict[Label, float] | None:
+        """Of `Model.evaluate`: the `coverage` among the bags of each class."""
+        by_name = self._model_record().coverage_by_class or {}
+        labels = run_of(self).run.datasets[0].labels
+        return {label: by_name[str(label)] for label in labels if str(label) in by_name} or None
+
+    @property
+    def width(self) -> float | None:
+        """Of `Model.evaluate`: the mean width of the intervals, or the mean size of the sets."""
+        return self._model_record().width
+
+    @property
+    def unfamiliar(self) -> float | None:
+        """Of `Model.evaluate`: the per cent of the bags that are unlike the training bags."""
+        return self._model_record().unfamiliar
+
+    @property
+    def bags(self) -> int:
+        """Of `Model.evaluate`: the number of test bags."""
+        self._model_record()
+        return sum(run_of(self).run.datasets[0].tested)
+
+    @property
+    def notes(self) -> list[str] | None:
+        """The sentences under the first table, on what threatens its figures; None without any."""
+        return list(self._tables[0].notes) or None
 
     @property
     def failures(self) -> list[str]:
@@ -249,13 +332,25 @@ class Results:
         failed = (cell for cell in run_of(self).run.cells if cell.failure)
         return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `miltool evaluate --json` prints, for the results of `Model.evaluate`.
+
+        Returns
+        -------
+        record : dict
+            Plain values, in which each class is named by text.
+        """
+        self._model_record()
+        return evaluation.evaluation_record(run_of(self))
+
     def to_latex(self, metric: str | None = None) -> str:
         """Return a table for a paper in LaTeX, as in <metric>.tex.
 
         Parameters
         ----------
         metric : str, default=None
-            None means the experiment's first metric, and "summary" the table of summary.tex.
+            None means the experiment's first metric, and "summary" the table of summary.tex. Of
+            `Model.evaluate`, None means all the tables that it prints.
 
         Returns
         -------
@@ -269,7 +364,8 @@ class Results:
         Parameters
         ----------
         metric : str, default=None
-            None means the experiment's first metric, and "summary" the table of summary.md.
+            None means the experiment's first metric, and "summary" the table of summary.md. Of
+            `Model.evaluate`, None means all the tables that it prints.
 
         Returns
         -------
@@ -291,6 +387,24 @@ class Results:
         from miltool.reporting.page import render_page  # slow to import, so after the checks
 
         file.write(render_page(self._tables))
+
+    def figures(self, folder: str | Path, *, force: bool = False) -> list[Path]:
+        """Write each plot of the report as a .pdf and a .png, as `miltool report --figures` does.
+
+        Parameters
+        ----------
+        folder : str or Path
+            The folder, which is made if need be.
+        force : bool, default=False
+            Replace files that miltool did not write.
+
+        Returns
+        -------
+        paths : list of Path
+        """
+        from miltool.reporting.figures import write_figures  # matplotlib is slow to import
+
+        return write_figures(self._tables, Path(folder).expanduser(), self._inputs, force)
 
     def save(self, folder: str | Path) -> None:
         """Write a results folder, which `load_results`, `rank` and `miltool report` read.
@@ -320,12 +434,26 @@ class Results:
         from miltool.reporting.page import as_html
 
         first, *others = self._tables
+        if self._is_evaluation:
+            return as_html(self._paper_blocks(None))
         if first.results and first.results.has_single_dataset and not others:
             return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
         blocks = [block for table in self._tables for block in paper_blocks(table)]
         if not others:
             blocks += study.dataset_blocks(first)
         return as_html(blocks + self._ranked_sources.paired_blocks(self._tables, self._alpha))
+
+    @property
+    def _is_evaluation(self) -> bool:
+        return not self._is_from_rank and run_of(self).run.model is not None
+
+    def _model_record(self) -> ModelRecord:
+        """Return the description of the evaluated model, or raise if these are another run's."""
+        if (model := run_of(self).run.model) is None:
+            raise MiltoolError(
+                "only the results of Model.evaluate have this; use summary(), table() or tests()."
+            )
+        return model
 
     def _with_labels(self, table: Any, *columns: str) -> pd.DataFrame:
         """Return a copy of the table, with labels in place of the class names in these columns.
@@ -341,6 +469,8 @@ class Results:
 
     def _paper_blocks(self, metric: str | None) -> list[Block]:
         """Return a metric's table, or the summary, with its notes, ready for any text format."""
+        if metric is None and self._is_evaluation:
+            return evaluation.evaluation_blocks(run_of(self))
         if metric == "summary":
             return study.summary_blocks(self._run_on_one_dataset())
         return paper_blocks(self._table(metric))

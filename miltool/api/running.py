@@ -7,6 +7,7 @@ files that the experiment reads, which no output may replace.
 """
 
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
 from miltool.experiments.config_writing import GeneratedConfig
 from miltool.experiments.folder import STORE_FOLDER, check_not_inputs
+from miltool.experiments.results import RunResults
 from miltool.experiments.runner import Plan, compute_folds
 from miltool.experiments.scoring import score_experiment
 from miltool.reporting.outputs import possible_file_names
@@ -49,37 +51,58 @@ def run_experiment(
     UnsavedError, AllFailedError
         If the results cannot be written, or hold no score. Either carries the results.
     """
-    name = plan.experiment.name
-    folder = None if out is None else Path(out).expanduser()
-    if folder is not None:
-        check_path_encodable(folder / name)  # in the locale's encoding of file names
-        output_files = [folder / name / file for file in possible_file_names()]
-        check_not_inputs(output_files, plan.experiment.inputs)
+    experiment = plan.experiment
+    folder = check_out_folder(out, experiment.name, experiment.metrics, experiment.inputs)
     published = _published_scores(plan.experiment)
     config = GeneratedConfig(plan.experiment, config_name) if config_name else None
     plan = plan.with_baseline()  # adds a model that uses only the covariates, if any
     already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE_FOLDER)
     with closing(compute_folds(plan, workers, store, fresh)) as job_results:
-        scored = score_experiment(plan, job_results, published)  # a `RunResults`
+        scored = score_experiment(
+            plan.experiment, plan.datasets, plan.records, job_results, published
+        )
     if config:
         scored.run.config = config.to_yaml(Path())  # `run` is the description saved as run.json
     results = Results(scored, config, config.inputs if config else ())
-    for note in (note for record in scored.run.datasets for note in record.notes):
-        if note not in already_warned:
-            errors.warn(note)
+    warn_of_new_notes(scored, already_warned)
     if not scored.scores.empty:
         for message in [*scored.run.notes, *results.failures]:
             warnings.warn(message, errors.ResultsWarning, stacklevel=2)
     if folder is not None:
-        try:
-            with FileLock(folder / STORE_FOLDER / "lock"):  # two runs must not mix their files
-                results.save(folder / name)
-        except (errors.MiltoolError, OSError) as error:
-            raise errors.UnsavedError(str(error), results) from error
+        save_run(results, folder, experiment.name)
     if scored.scores.empty:
         raise errors.AllFailedError(results.failures[0], results)
     return results
+
+
+def check_out_folder(
+    out: str | Path | None, name: str, metrics: Sequence[str], inputs: Sequence[Path]
+) -> Path | None:
+    """Return `out` as a path. Raise if a run of this name there would replace one of its inputs."""
+    if out is None:
+        return None
+    folder = Path(out).expanduser()
+    check_path_encodable(folder / name)  # in the locale's encoding of file names
+    check_not_inputs([folder / name / file for file in possible_file_names(metrics)], inputs)
+    return folder
+
+
+def warn_of_new_notes(results: RunResults, already_warned: Sequence[str]) -> None:
+    """Warn of the notes that scoring has added to the data sets, such as of a weak subgroup."""
+    for note in (note for record in results.run.datasets for note in record.notes):
+        if note not in already_warned:
+            errors.warn(note)
+
+
+def save_run(results: Results, folder: Path, name: str) -> None:
+    """Save the results under their name in `folder`, or raise an error that carries them."""
+    try:
+        Store.create(folder / STORE_FOLDER)
+        with FileLock(folder / STORE_FOLDER / "lock"):  # two runs must not mix their files
+            results.save(folder / name)
+    except (errors.MiltoolError, OSError) as error:
+        raise errors.UnsavedError(str(error), results) from error
 
 
 def _published_scores(experiment: Experiment) -> dict[str, dict[str, float]]:

@@ -34,6 +34,7 @@ from miltool.cli.running import run_and_print
     multiple=True,
     help="A metric to show; repeatable. auto optimises the first.  [default: by the task]",
 )
+@options.at_option
 @options.out_option  # --out DIR
 @option("--name NAME", default="compare", help="The results go to DIR/NAME.")
 @options.reuse_option  # --reuse: take cached folds even for methods with the user's code

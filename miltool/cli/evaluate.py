@@ -13,22 +13,45 @@ import click
 import miltool
 from miltool.cli import options
 from miltool.cli.data_options import data_options
+from miltool.cli.options import option
+from miltool.core.errors import UnsavedError
 
 
 @click.command()
 @options.model_argument
 @click.argument("data")
+@options.at_option
+@option(
+    "--out DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write the results to DIR/NAME.  [default: results, if --name is given]",
+)
+@option("--name NAME", help="The name of the results.  [default: evaluate]")
 @options.json_option
 @options.level_option  # --level: how often a prediction's interval or set is to hold the truth
 @options.by_position_option  # --by-position: match columns to features by their order
 @options.plugin_option  # --plugin: run a file that registers the user's own methods
 @data_options
-def evaluate(model: Path, data: str, as_json: bool, **settings: Any) -> None:
+def evaluate(
+    model: Path, data: str, out: Path | None, name: str | None, as_json: bool, **settings: Any
+) -> None:
     """Score a saved model on held-out bags, with 95% intervals.
 
     The intervals come from resampling the bags, or whole groups if there are any. The columns are
     those of training, unless options name others. Copies of training bags are left out; of the
     training file, the bags that `fit --holdout` named are scored.
+
+    With --out or --name it writes the folder of a run on a test set, for `report` and `rank`.
     """
-    evaluation = miltool.Model.load(model).evaluate(data, **settings)
-    click.echo(json.dumps(evaluation.to_dict(), indent=1) if as_json else evaluation)
+
+    def show(results: Any) -> None:
+        click.echo(json.dumps(results.to_dict(), indent=1) if as_json else results)
+
+    out, name = out or (Path("results") if name else None), name or "evaluate"
+    try:
+        show(miltool.Model.load(model).evaluate(data, out=out, name=name, **settings))
+    except UnsavedError as error:  # the scores are complete, so print them
+        show(error.results)
+        raise
+    if out:
+        click.echo(f"The results are in {out / name}.", err=True)

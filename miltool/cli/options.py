@@ -72,6 +72,12 @@ plugin_option = option(
     expose_value=False,
     help="Run this file first, to register your own methods; repeatable.",
 )
+at_option = option(
+    "--at TIME",
+    type=float,
+    multiple=True,
+    help="For survival: a time at which to predict it, in the unit of --time; repeatable.",
+)
 by_position_option = option(
     "--by-position",
     is_flag=True,

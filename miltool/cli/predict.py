@@ -19,6 +19,7 @@ from miltool.cli.data_options import data_options
 @click.command()
 @options.model_argument
 @click.argument("data")
+@options.at_option
 @options.level_option
 @options.embeddings_option
 @options.by_position_option
@@ -35,6 +36,9 @@ def predict(model: Path, data: str, **settings: Any) -> None:
 
     `unfamiliar` marks a bag that is unlike the training bags. After `fit --uncertainty`, there are
     also `low` and `high` for a target, or the `classes` that cannot be ruled out.
+
+    For survival there is also the `risk_group`, by a cut that was fixed in training. `--at 60` adds
+    `survival_60`, the probability of having no event until that time.
     """
     from miltool.reporting.formats import frame_as_csv
 

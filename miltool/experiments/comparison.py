@@ -12,6 +12,7 @@ from typing import Any
 from miltool.core.errors import flag
 from miltool.core.param_grids import to_yaml_value
 from miltool.core.tasks import TASKS, Task
+from miltool.core.times import parse_times
 from miltool.experiments import config
 from miltool.experiments.config import CrossValidation, Experiment
 from miltool.experiments.runner import Plan, make_plan
@@ -41,6 +42,7 @@ def plan_comparison(
     methods: Any,
     cv: dict[str, Any],
     metrics: Sequence[str],
+    at: Any,
     select: Any,
     test: Any,
     reading: Mapping[str, Any],
@@ -77,6 +79,7 @@ def plan_comparison(
         splitting = _RepeatedByDefault(**to_yaml_value(cv))
     name = config.check_name(name)
     experiment = Experiment(name, sources, estimators, splitting, task, metric_names, specs)
+    experiment = replace(experiment, times=parse_times(at, task))
     plan = make_plan(replace(experiment, select=select, has_explicit_metrics=bool(metrics)))
     cv_used: Any = splitting.model_dump(exclude_unset=True) | {"repeats": splitting.repeats}
     is_fixed = all(dataset.has_fixed_splits for dataset in plan.datasets)

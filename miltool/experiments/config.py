@@ -22,14 +22,15 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import ConfigError, did_you_mean
 from miltool.core.identity import method_key
 from miltool.core.limits import MAX_REPEATS
-from miltool.core.metrics import INSTANCE_METRICS
+from miltool.core.metrics import INSTANCE_METRICS, METRICS, at_time
 from miltool.core.param_grids import expand_grid, inline_yaml, to_yaml_value
 from miltool.core.params import FoldCount, Seed
 from miltool.core.tasks import Task
+from miltool.core.times import parse_times
 from miltool.datasets.options import STUDY_OPTIONS
 from miltool.datasets.sources import input_paths
 from miltool.experiments.config_file import ConfigFile
-from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
+from miltool.experiments.results import CurvePoint, MethodRecord, MetricName, ModelRecord
 from miltool.experiments.sources import Source, common_task, parse_entry, shorten_names
 from miltool.experiments.validation import check_unique, validate_keys
 from miltool.specs.building import build_for_task, with_objective
@@ -58,9 +59,10 @@ class CrossValidation(BaseModel, frozen=True, strict=True):
 class _ConfigKeys(BaseModel):
     """The top-level keys of a config, with their types. `Experiment` describes most of them.
 
-    The last four are the `STUDY_OPTIONS`, and give defaults for every data set. Each names
-    columns: `holdout` marks a test set, folds are balanced on `stratify`, metrics are reported for
-    each value of `subgroup`, and `covariates` describe whole bags to the methods.
+    The last five are the `STUDY_OPTIONS`, and give defaults for every data set. Each names
+    columns: `where` chooses the bags, `holdout` marks a test set, folds are balanced on `stratify`,
+    metrics are reported for each value of `subgroup`, and `covariates` describe whole bags to the
+    methods.
     """
 
     name: str | None = None
@@ -72,6 +74,8 @@ class _ConfigKeys(BaseModel):
     quote: list[str] = []
     reuse: StrictBool = False
     select: dict[str, Any] | None = None
+    at: Any = None
+    where: Any = None
     holdout: Any = None
     stratify: Any = None
     subgroup: Any = None
@@ -120,8 +124,12 @@ class Experiment:
     has_explicit_metrics : bool
         Whether the user named the metrics. If not, a run on a single data set replaces them by
         the list that suits its task and its number of classes.
+    times : sequence of float
+        The times at which to judge survival. The plan adds their metrics to `metrics`.
     baseline : str
         The label of the added method that uses the covariates alone, if there is one.
+    model : ModelRecord or None
+        Set if the methods are a fitted model and its baseline, which are only scored.
     """
 
     name: str
@@ -138,7 +146,9 @@ class Experiment:
     notes: tuple[str, ...] = ()
     select: Any = None
     has_explicit_metrics: bool = True
+    times: Sequence[float] = ()
     baseline: str = ""
+    model: ModelRecord | None = None
 
     @property
     def inputs(self) -> list[Path]:
@@ -202,6 +212,7 @@ def build_experiment(settings: dict[str, Any], path: Path, text: str = "") -> Ex
         reuse=config.reuse,
         select=config.select,
         has_explicit_metrics=bool(config.metrics),
+        times=parse_times(config.at, task),
     )
 
 
@@ -214,11 +225,18 @@ def check_name(name: str) -> str:
 
 def check_metrics(names: Sequence[str], task: Task) -> list[str]:
     """Return the metrics' names without repetitions, or raise if the task lacks one of them."""
-    valid = [*task.metrics, *INSTANCE_METRICS]
+    valid = [*task.metrics, *task.extra_metrics(classes=(0, 1)), *INSTANCE_METRICS]
     for name in names:
-        if name not in valid:
+        is_at_a_time = name in METRICS and METRICS[name].time and not METRICS[name].is_within_strata
+        if name not in valid and not (is_at_a_time and task.has_times):
             raise ConfigError(f"metrics: {task.name} has no '{name}'. {did_you_mean(name, valid)}")
     return list(dict.fromkeys(names))
+
+
+def with_time_metrics(metrics: Sequence[str], times: Sequence[float]) -> list[str]:
+    """Return the metrics, followed by the AUC and the Brier score at each of the times."""
+    at_times = (at_time(name, time) for time in times for name in ("auc", "brier"))
+    return list(dict.fromkeys([*metrics, *at_times]))
 
 
 def build_methods(

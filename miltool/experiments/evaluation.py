@@ -27,7 +27,7 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import IN_SHELL, MiltoolError, gpu_memory_hint
 from miltool.core.seeding import seeded
 from miltool.experiments.folds import Split
-from miltool.models.outputs import ModelOutputs, predict_outputs
+from miltool.models.outputs import ModelOutputs, predict_outputs, prepare_survival
 
 _LIBRARY_FOLDERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 _thread_controller = cache(ThreadpoolController)  # finding the BLAS libraries is slow
@@ -57,7 +57,8 @@ class Job(NamedTuple):
 
     `split_key` is the split's hash in the store, and `methods` maps each method's hash to its
     unfitted estimator. A job that `has_user_code` has a single method, which may crash the process
-    that runs it. `in_shell` says whether messages name options as a command line does.
+    that runs it. `in_shell` says whether messages name options as a command line does. `times`
+    are those at which to predict survival.
     """
 
     dataset: str
@@ -67,6 +68,7 @@ class Job(NamedTuple):
     with_instance_scores: bool = False
     has_user_code: bool = False
     in_shell: bool = False
+    times: Sequence[float] = ()
 
 
 class FoldResult(TypedDict, total=False):
@@ -78,6 +80,10 @@ class FoldResult(TypedDict, total=False):
         For each test bag, its `decision_function` or predicted target, and its class probabilities.
     instances : str
         The test instances' scores, as little-endian float64 in base64, since they may be millions.
+    is_high_risk, survival
+        For survival: each test bag's risk group, and its probability of survival by time.
+    instances_alone : FoldResult
+        With covariates, the outputs of the same model without them.
     tuned : str or None
         The settings that tuning chose.
     remarks, warnings : list of str
@@ -95,6 +101,9 @@ class FoldResult(TypedDict, total=False):
     scores: list[Any]
     proba: list[list[float]]
     instances: str
+    is_high_risk: list[bool]
+    survival: dict[str, list[float]]
+    instances_alone: "FoldResult"
     tuned: str | None
     remarks: list[str]
     warnings: list[str]
@@ -138,13 +147,43 @@ def to_fold_result(outputs: ModelOutputs) -> FoldResult:
     if "instance_scores" in outputs:
         raw = outputs["instance_scores"].astype("<f8").tobytes()
         result["instances"] = base64.b64encode(raw).decode()
+    if "is_high_risk" in outputs:
+        result["is_high_risk"] = outputs["is_high_risk"].tolist()
+    if "survival" in outputs:
+        result["survival"] = {repr(time): p.tolist() for time, p in outputs["survival"].items()}
     return result
 
 
-def concatenate_outputs(results: Sequence[FoldResult]) -> ModelOutputs:
+def predict_fold(
+    model: BagPredictor,
+    test: Bags,
+    classes: Sequence[str],
+    with_instances: bool,
+    times: Sequence[float],
+) -> FoldResult:
+    """Return a fitted model's outputs for the test bags, and what its fit chose.
+
+    `optional_versions` gives the versions of the optional libraries that the model runs on.
+    """
+    result = to_fold_result(predict_outputs(model, test, classes, with_instances, times))
+    if test.covariates is not None:
+        outputs = predict_outputs(model.instances_alone(), test, classes, with_instances, times)
+        result["instances_alone"] = to_fold_result(outputs)
+    tuned = result["tuned"] = getattr(model, "chosen_", None)  # the tuned settings
+    result["remarks"] = [text for text in model.fit_remarks() if not tuned or tuned not in text]
+    result["versions"] = optional_versions(model)
+    return result
+
+
+def survival_times(result: FoldResult) -> set[float]:
+    """Return the times at which a result has the test bags' survival."""
+    return set(map(float, result.get("survival", ())))
+
+
+def concatenate_outputs(results: Sequence[FoldResult], times: Sequence[float] = ()) -> ModelOutputs:
     """Return the output arrays of several folds, joined. An array that a fold lacks is left out.
 
-    A stored fold may lack what no metric of its run asked for.
+    A stored fold may lack what no metric of its run asked for, and have survival at other `times`.
     """
     outputs = ModelOutputs(scores=np.concatenate([result["scores"] for result in results]))
     if all("proba" in result for result in results):
@@ -152,25 +191,25 @@ def concatenate_outputs(results: Sequence[FoldResult]) -> ModelOutputs:
     if all("instances" in result for result in results):
         raw = b"".join(base64.b64decode(result["instances"]) for result in results)
         outputs["instance_scores"] = np.frombuffer(raw, "<f8")
+    if all("is_high_risk" in result for result in results):
+        outputs["is_high_risk"] = np.concatenate([result["is_high_risk"] for result in results])
+    if times:
+        by_fold = [result["survival"] for result in results]
+        outputs["survival"] = {t: np.concatenate([p[repr(t)] for p in by_fold]) for t in times}
     return outputs
 
 
 def _attempt(
     method: BagPredictor, train: Bags, y_train: Ints, test: Bags, classes: list[str], job: Job
 ) -> FoldResult:
-    """Fit a clone of the method and predict the test bags, recording any warnings or failure.
-
-    `optional_versions` gives the versions of the optional libraries that the method runs on.
-    """
+    """Fit a clone of the method and predict the test bags, recording any warnings or failure."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             model = clone(method).fit(train, y_train)
-            result = to_fold_result(predict_outputs(model, test, classes, job.with_instance_scores))
-            tuned = result["tuned"] = getattr(model, "chosen_", None)  # the tuned settings
-            remarks = model.fit_remarks()
-            result["remarks"] = [remark for remark in remarks if not tuned or tuned not in remark]
-            result["versions"], result["device"] = optional_versions(method), method.fit_device()
+            prepare_survival(model, train, y_train, with_curves=bool(job.times))
+            result = predict_fold(model, test, classes, job.with_instance_scores, job.times)
+            result["device"] = method.fit_device()
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # not even a method's sys.exit() may end the experiment

@@ -2,7 +2,7 @@
 
 A `Split` has the indices of its `train` and `test` bags, and the numbers of its `repeat` and
 `fold`. A `FoldResult` is a dict of the method's outputs for the test bags, such as "scores". A
-`PreparedDataset` has the `test_data` to which the test indices refer, and a `record` that describes
+`TestedDataset` has the `test_data` to which the test indices refer, and a `record` that describes
 it. `Predictions.folds` has the number of each bag's fold, and `Predictions.groups` each bag's
 group, such as its patient.
 """
@@ -18,16 +18,20 @@ from miltool.core.metrics import Predictions, fold_codes, scaled_metrics
 from miltool.core.scores import predicted_codes
 from miltool.experiments.evaluation import FoldResult, concatenate_outputs
 from miltool.experiments.folds import Split
-from miltool.experiments.preparation import PreparedDataset
-from miltool.models.outputs import make_predictions
+from miltool.experiments.tested_data import TestedDataset
+from miltool.models.outputs import make_predictions, survival_columns
 
 
 class MethodFolds(NamedTuple):
-    """One method's `results`, one for each of `splits`, which may be only some of a data set's."""
+    """One method's `results`, one for each of `splits`, which may be only some of a data set's.
 
-    dataset: PreparedDataset
+    `times` are those at which the run judges survival.
+    """
+
+    dataset: TestedDataset
     splits: Sequence[Split]
     results: Sequence[FoldResult]
+    times: Sequence[float] = ()
 
     @property
     def test_indices(self) -> np.ndarray:
@@ -36,9 +40,11 @@ class MethodFolds(NamedTuple):
 
     def predictions(self) -> Predictions:
         """Return the test bags' true outcomes, the method's outputs for them, and their folds."""
-        outputs = concatenate_outputs(self.results)
-        predictions = make_predictions(self.dataset.test_data, self.test_indices, outputs)
-        return predictions._replace(folds=fold_codes([len(split.test) for split in self.splits]))
+        outputs, strata = concatenate_outputs(self.results, self.times), self.dataset.strata
+        return make_predictions(self.dataset.test_data, self.test_indices, outputs)._replace(
+            folds=fold_codes([len(split.test) for split in self.splits]),
+            strata=None if strata is None else strata[self.test_indices],
+        )
 
     def predicted_codes(self) -> np.ndarray:
         """Return the index of each test bag's predicted class, split after split."""
@@ -49,7 +55,7 @@ class MethodFolds(NamedTuple):
         pairs = zip(self.splits, self.results, strict=True)
         for _, group in groupby(pairs, lambda pair: pair[0].repeat):
             splits, results = zip(*group, strict=True)
-            yield MethodFolds(self.dataset, splits, results)
+            yield self._replace(splits=splits, results=results)
 
     def predictions_by_repeat(self) -> list[Predictions]:
         """Return each repeat's predictions, sorted into the order of the data set's bags."""
@@ -80,7 +86,10 @@ class MethodFolds(NamedTuple):
             "fold": np.repeat([split.fold for split in self.splits], sizes),
             "bag": np.array(data.ids, object)[self.test_indices],
             **data.task_type.run_columns(y_true, y_score, y_proba, data.class_names),
+            **survival_columns(concatenate_outputs(self.results, self.times)),
         }
+        if predictions.strata is not None:
+            columns["stratum"] = predictions.strata
         if predictions.groups is not None:
             columns["group"] = predictions.groups.astype(str)
         return pd.DataFrame(columns)

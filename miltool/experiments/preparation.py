@@ -1,8 +1,7 @@
 """Loads one data set of an experiment, splits it, and computes the checksums that identify it.
 
 The *store* is the folder that keeps the results of finished folds for reuse. The checksums are the
-keys of those results, and also tell whether two runs were tested on the same bags and folds.
-`runner.make_plan` calls `prepare_dataset` for each data set.
+keys of those results. `runner.make_plan` calls `prepare_dataset` for each data set.
 
 A `Source` is a data set before it is loaded: its `location` (a name, a path, a frame or a
 `Dataset`), perhaps a fixed `test` set, the `reading` options, and all the `outcomes` that the
@@ -16,51 +15,51 @@ bags, to tell which test bags are unlike them; `KnownCovariates` does so for the
 covariates took in training. `flag` spells an option as the user writes it.
 """
 
-import hashlib
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from statistics import fmean
 
 import numpy as np
 
-from miltool.core.bags import Bags
 from miltool.core.errors import DataError, MiltoolWarning, flag, warn, warn_ignored_option
 from miltool.core.familiarity import Familiarity
-from miltool.core.inputs import as_singleton_bags
 from miltool.core.known_covariates import KnownCovariates
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, is_source
 from miltool.datasets.options import IfPresent  # marks a column's name as optional in a file
-from miltool.datasets.summary import reading_summary
 from miltool.experiments.config import CrossValidation
 from miltool.experiments.evaluation import JobData
 from miltool.experiments.folds import Split, make_splits
+from miltool.experiments.method_folds import round_as_stored
 from miltool.experiments.migrations import oldest_valid_store_format
 from miltool.experiments.results import DatasetRecord
 from miltool.experiments.sources import Source
+from miltool.experiments.tested_data import (
+    TestedDataset,
+    describe_reading,
+    describe_test_bags,
+    digest,
+    fingerprint,
+)
+from miltool.models.baselines import baseline_scores, constant_prediction
+from miltool.models.confounders import find_confounders
 from miltool.models.schema import Schema
 from miltool.models.unfamiliar import is_unfamiliar, report_unfamiliar
 
 
 @dataclass(frozen=True, eq=False)
-class PreparedDataset:
-    """A data set that is loaded, checked and split.
+class PreparedDataset(TestedDataset):
+    """A data set that is loaded, checked and split, for methods to be fitted on.
 
-    A split's training indices refer to `train_data`, and its test indices to `test_data`. Under
-    cross-validation the two are one object. `split_keys` has each split's key in the store. A
-    stored result is not reused if its format version is below `oldest_store_format`.
-    `record` describes the data set in run.json.
+    A split's training indices refer to `train_data`, which under cross-validation is `test_data`.
+    A stored result is not reused if its format version is below `oldest_store_format`.
     """
 
     train_data: Dataset
-    test_data: Dataset
-    splits: list[Split]
-    split_keys: list[str]
-    record: DatasetRecord
     oldest_store_format: int
 
     @property
@@ -77,10 +76,6 @@ class PreparedDataset:
         """Whether a test set or a fold column gives the splits, so that none are drawn."""
         return self.record.held_out or bool(self.train_data.folds)
 
-    @property
-    def has_instance_labels(self) -> bool:
-        return self.test_data.instance_truth is not None
-
 
 def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     """Load a data set, and split it by `cv` or into its training and test sets.
@@ -91,12 +86,9 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     test bag which shares an id with a training bag is still another bag. Raises DataError if some
     split cannot be trained on, which `outcome_problem` tells by returning the reason.
 
-    In the record, `pooled` says that metrics must be computed over all folds at once, and `tested`
-    counts the test bags in each stratum, such as a class. `columns` names the outcome's columns by
-    their option, `read_as` says in words which column had which role, and `left_out` why a column
-    was not used. The splitter "loo" is leave-one-out.
+    `DatasetRecord` describes the fields of the record. The splitter "loo" is leave-one-out.
     """
-    with _warnings_as_notes(f"{source.name}: ") as notes:
+    with warnings_as_notes(f"{source.name}: ") as notes:
         data, options = source.location, source.reading
         if source.test is not None and "subgroup" in options:  # so optional in training data
             options = options | {"subgroup": tuple(map(IfPresent, options["subgroup"]))}
@@ -123,33 +115,54 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
                     raise DataError(f"of the training bags of fold {split.fold}, {problem}.")
         except DataError as error:
             raise type(error)(f"{source.name}: {error}") from None
-    data_key = _fingerprint(data)
+    data_key = fingerprint(data)
     if test is not data:
-        data_key = _digest(data_key, _fingerprint(test))
-    split_keys = [_digest(data_key, split.train, split.test) for split in splits]
+        data_key = digest(data_key, fingerprint(test))
+    split_keys = [digest(data_key, split.train, split.test) for split in splits]
+    confounders = find_confounders(test, None if test is data else data)
+    is_pooled = len(splits) > 1 and not all(_can_be_scored(data, split) for split in splits)
+    is_fixed = data.folds is not None or cv.splitter == "loo"
     record = DatasetRecord(
         name=source.name,
         bags=len(data.ids) + (0 if test is data else len(test.ids)),
-        classes=list(data.class_names),
-        has_text_labels=any(isinstance(label, str) for label in data.classes),
-        positive=data.class_names[1] if len(data.classes) == 2 else None,
         protocol=protocol,
-        pooled=len(splits) > 1 and not all(_can_be_scored(data, split) for split in splits),
+        pooled=is_pooled,
         held_out=test is not data,
         test_name=None if test is data else test.name,
-        tested=np.bincount(data.task_type.strata(test.y)).tolist(),
-        groups=None if test.bags.groups is None else len(set(test.bags.groups)),
-        covariates=[] if data.bags.covariates is None else list(map(str, data.bags.covariates)),
-        columns={role: data.roles[role] for role in data.task_type.options if role in data.roles},
-        read_as=reading_summary(all_bags),
-        left_out=all_bags.left_out,
+        trained=[] if test is data else np.bincount(data.task_type.strata(data.y)).tolist(),
+        excluded=Counter((data.excluded | test.excluded).values()),
+        confounders=list(confounders),
         notes=notes,
         data_sha256=data_key,
-        folds_sha256=_digest(split_keys),
-        **_design_checksums(test, splits, is_fixed=data.folds is not None or cv.splitter == "loo"),
+        folds_sha256=digest(split_keys),
+        no_model=_no_model_scores(data, test, splits, is_pooled),
+        **describe_reading(all_bags),
+        **describe_test_bags(test, splits, is_fixed),
     )
     oldest_format = oldest_valid_store_format(data.bags, has_huge_values)
-    return PreparedDataset(data, test, splits, split_keys, record, oldest_format)
+    return PreparedDataset(test, splits, split_keys, record, confounders, data, oldest_format)
+
+
+def _no_model_scores(
+    train: Dataset, test: Dataset, splits: list[Split], is_pooled: bool
+) -> dict[str, float]:
+    """Return the scores of a constant prediction, such as the majority class or the training mean.
+
+    They are averaged as a method's are: over the folds or, where those are pooled, the repeats. The
+    majority class is that of all bags. With balanced classes, a training fold's majority would be
+    its test fold's minority. `round_as_stored` rounds as the file folds.csv does.
+    """
+    task, y, pairs_by_row = train.task_type, train.y, defaultdict(list)
+    is_by_fold = task.has_classes and not is_pooled
+    for split in splits:
+        constant = constant_prediction(task, y if task.has_classes else y[split.train])
+        y_true, y_pred = test.y[split.test], np.full(len(split.test), constant)
+        pairs_by_row[split.repeat, split.fold if is_by_fold else 0].append((y_true, y_pred))
+    rows = [
+        baseline_scores(task, *map(np.concatenate, zip(*pairs, strict=True)))
+        for pairs in pairs_by_row.values()
+    ]
+    return {name: round_as_stored(fmean(row[name] for row in rows)) for name in rows[0]}
 
 
 def _can_be_scored(data: Dataset, split: Split) -> bool:
@@ -177,34 +190,6 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
     return test, f"{holdout.name} held out"
 
 
-def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:
-    """Return the fields of `DatasetRecord` that show if data sets share test bags and folds.
-
-    The checksums ignore the features and, with one exception, the order of the bags. Unrelated
-    benchmarks such as Fox and Tiger number their bags alike and list them class by class, so for
-    data in that order the bags' sizes count too.
-
-    `is_fixed` says that the folds were not drawn at random, but come from a column or from leaving
-    one out. Their numbers then depend on the order of the file, so the folds are sorted by their
-    first id.
-    """
-    order = np.argsort(test.ids)
-    is_by_class = np.count_nonzero(test.y[1:] != test.y[:-1]) < len(test.classes)
-    is_ambiguous = is_by_class and all(map(str.isdigit, test.ids))
-    sizes = test.bags.sizes[order] if is_ambiguous else None
-    bags_key = _digest(sorted(test.ids), test.y[order], test.class_names, sizes)
-    rank_by_id = np.argsort(order)
-    test_folds = [np.sort(rank_by_id[split.test]) for split in splits]
-    fold_order = list(range(len(splits)))
-    if is_fixed:
-        fold_order.sort(key=lambda fold: test_folds[fold][0])
-    return {
-        "bags_sha256": bags_key,
-        "design_sha256": _digest(bags_key, *(test_folds[fold] for fold in fold_order)),
-        "fold_order": [] if fold_order == sorted(fold_order) else fold_order,
-    }
-
-
 def _read_test_set(train: Dataset, source: Source) -> Dataset:
     """Read the source's test set, with the features and classes of the training set.
 
@@ -219,7 +204,7 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
     role_names = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
     roles = {role: train.roles[role] for role in role_names}
     schema = Schema.from_dataset(replace(train, reading_options=train_options, roles=roles))
-    options = source.reading | {"fold": None, "stratify": None}
+    options = source.reading | {"fold": None, "stratify": None, "where": None}
     if is_source(source.test):  # test bags that are already loaded have their own subgroups
         options = {"subgroup": train.bag_columns.subgroups} | options
     test = schema.read(source.test, options, optional=options, for_scoring=True)
@@ -232,7 +217,7 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
 
 
 @contextmanager
-def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
+def warnings_as_notes(prefix: str) -> Iterator[list[str]]:
     """Yield a list that receives miltool's warnings from inside the block, each with this prefix.
 
     These notes are printed under the tables of results. All warnings are also issued when the block
@@ -252,43 +237,3 @@ def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
         for note, warning in by_note.items():
             warnings.warn(note, type(warning), stacklevel=2)
         notes += [note for note, warning in by_note.items() if not warning.is_harmless]
-
-
-def _fingerprint(data: Dataset) -> str:
-    """Return a checksum of all that a fit sees: the bags, y, categories, groups and covariates.
-
-    For large bags on disk, the file's path (`bags.file[0]`) and status, and the rows at which the
-    bags start in it (`storage_starts`), stand in for the values.
-    """
-    bags = data.bags
-    categories = [feature.categories for feature in bags.features or ()]
-    groups = None if bags.groups is None else bags.groups.tolist()
-    content: Any = bags
-    if bags.file is not None and bags.is_large:  # hashing would take longer than some methods do
-        status = Path(bags.file[0]).stat()
-        state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-        content = _digest(bags.file, *state, bags.storage_starts)
-    parts = [content, bags.sizes, data.y, categories, groups]
-    if bags.covariates is not None:
-        covariates = as_singleton_bags(bags.covariates)  # one instance for each row
-        parts += [covariates, covariates.features]
-    return _digest(*parts)
-
-
-def _digest(*parts: Any) -> str:
-    """Return the SHA-256 of bags, arrays and other values, with numbers in fixed widths."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Bags):
-            digest.update(repr((part.n_instances, part.n_features)).encode())
-            for chunk in part.chunks():
-                digest.update(np.ascontiguousarray(chunk.instances, "<f8").data)
-        elif isinstance(part, np.ndarray) and part.dtype.names:
-            digest.update(part.tobytes())
-        elif isinstance(part, np.ndarray):
-            digest.update(repr(part.shape).encode())
-            dtype = "<f8" if part.dtype.kind == "f" else "<i8"
-            digest.update(np.ascontiguousarray(part, dtype).data)
-        else:
-            digest.update(repr(part).encode())
-    return digest.hexdigest()

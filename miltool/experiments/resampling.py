@@ -1,14 +1,13 @@
 """Computes what run.json holds about one method on one data set, beyond its scores by fold.
 
-That is bootstrap intervals, jackknife values and scores by subgroup. They need the predictions,
-which a run may not keep, so the module `scoring` calls these functions while it still has the
-predictions. The results go into the `CellRecord` of that method and data set. A *pooled* metric is
+That is bootstrap intervals, jackknife values, scores by subgroup and ratios. They need the
+predictions, which a run may not keep, so the module `scoring` calls these functions while it still
+has them. The results go into the `CellRecord` of that method and data set. A *pooled* metric is
 taken over all the folds of a repeat together.
 
 `MethodFolds` holds the method's outputs on each of its `splits`. `folds.dataset.record` describes
 the data set, which is `held_out` if it has one fixed test set, and `pooled` if its folds are too
-small to be scored alone. A `Plan` has the `experiment` and the `records` of all its data sets.
-`round_as_stored` rounds as the run's files do.
+small to be scored alone. `round_as_stored` rounds as the run's files do.
 """
 
 from collections import defaultdict
@@ -16,17 +15,31 @@ from collections import defaultdict
 import numpy as np
 
 from miltool.core.errors import quoted_list
-from miltool.core.metrics import METRICS
+from miltool.core.metrics import METRICS, WITHIN
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.results import CellRecord
-from miltool.experiments.runner import Plan
+from miltool.models.confounders import stratum_codes
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.jackknife import jackknife_metrics_by_block
+from miltool.models.ratios import adjusted_ratios
 from miltool.models.skewed_targets import errors_with_outlier
-from miltool.models.subgroups import Shortfall, Subgroup, score_subgroups, shortfall_message
+from miltool.models.subgroups import (
+    WITHIN_LEVEL,
+    Shortfall,
+    Subgroup,
+    SubgroupScore,
+    score_subgroups,
+    shortfall_message,
+)
 
 
-def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: list[str]) -> None:
+def add_intervals(
+    record: CellRecord,
+    folds: MethodFolds,
+    metrics: list[str],
+    requested: list[str],
+    is_only_dataset: bool,
+) -> None:
     """Put into `record` the confidence intervals of the metrics, or what they are later made from.
 
     A fixed test set gets bootstrap `intervals`. Cross-validation gets a jackknife over the folds
@@ -39,8 +52,7 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
     predicts as each class, for metrics such as precision. `with_an_outlier` has a regression's
     errors with one imagined outlier added.
     """
-    dataset, task, requested = folds.dataset.record, plan.experiment.task, plan.experiment.metrics
-    is_only_dataset = len(plan.records) == 1
+    dataset, task = folds.dataset.record, folds.dataset.test_data.task_type
     to_bootstrap = metrics if dataset.held_out else []
     if not dataset.held_out:
         displayed = metrics if is_only_dataset else [*requested, *task.run_metrics]
@@ -67,17 +79,50 @@ def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) ->
     """Put each subgroup's scores into `record`, and return the subgroups that do clearly worse.
 
     A subgroup is the bags that have one value (`level`) in a column, such as site=B. A `Shortfall`
-    compares a subgroup's score with that of the other bags.
+    compares a subgroup's score with that of the other bags. A column that predicts the outcome also
+    gets the ranking metrics over the pairs of bags that share a value.
     """
-    data = folds.dataset.test_data
-    if not (masks := data.bag_columns.subgroup_masks()):
+    data, confounders = folds.dataset.test_data, folds.dataset.confounders
+    task, masks = data.task_type, data.bag_columns.subgroup_masks()
+    if not masks and confounders.empty:
         return []
     by_repeat = folds.predictions_by_repeat()
-    rows, shortfalls = score_subgroups(data.task_type, metrics, masks, *by_repeat)
+    metrics = [name for name in metrics if not METRICS[name].is_within_strata]
+    rows, shortfalls = score_subgroups(task, metrics, masks, *by_repeat) if masks else ([], [])
+    ranking = [
+        name for name in dict.fromkeys([*metrics, task.ranking_metric]) if name + WITHIN in METRICS
+    ]
+    for column in confounders:
+        strata = stratum_codes(confounders[[column]])
+        repeats = [repeat._replace(strata=strata) for repeat in by_repeat]
+        intervals = bootstrap_intervals(task, [name + WITHIN for name in ranking], *repeats)
+        for name, interval in zip(ranking, intervals.values(), strict=True):
+            rows.append(SubgroupScore(column, WITHIN_LEVEL, len(data.ids), name, *interval))
     for column, level, n_bags, metric, *estimate in rows:
         value, low, high = map(round_as_stored, estimate)
         record.subgroups.append((column, level, n_bags, metric, value, low, high))
     return shortfalls
+
+
+def add_ratios(record: CellRecord, folds: MethodFolds) -> None:
+    """Put into `record` the hazard or odds ratios on a fixed test set, if the task has such.
+
+    The score is that of the instances alone, since the joined score would absorb the covariates'
+    effects. The ratios are also adjusted for any column that predicts the outcome, as a site may.
+    """
+    data, result = folds.dataset.test_data, folds.results[0]
+    if not (folds.dataset.record.held_out and data.task_type.ratio_noun(data.classes)):
+        return
+    terms = folds.dataset.confounders.astype("category")
+    if folds.dataset.record.covariates and (covariates := data.bags.covariates) is not None:
+        others = terms.drop(columns=covariates.columns, errors="ignore")
+        terms = covariates.reset_index(drop=True).join(others)
+    score = np.array(result.get("instances_alone", result)["scores"])
+    ratios = adjusted_ratios(data.y, score, None if terms.empty else terms, data.bags.groups)
+    for term, *numbers in ratios.rows:
+        ratio, low, high, p = map(round_as_stored, numbers)
+        record.ratios.append((term, ratio, low, high, p))
+    record.ratio_notes = ratios.notes
 
 
 def subgroup_notes(by_method: dict[str, list[Shortfall]]) -> list[str]:

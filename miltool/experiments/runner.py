@@ -18,13 +18,14 @@ from itertools import chain, product, zip_longest
 from typing import Any
 
 from miltool.core.errors import IN_SHELL, ConfigError, DataError, DataUnavailableError, flag, warn
-from miltool.core.metrics import INSTANCE_METRICS, METRICS
+from miltool.core.metrics import INSTANCE_METRICS, METRICS, times_of
+from miltool.core.times import check_follow_up
 from miltool.datasets import catalogue
 from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
-from miltool.experiments.config import Experiment, NamedEstimator
-from miltool.experiments.evaluation import FoldResult, Job, JobResult
+from miltool.experiments.config import Experiment, NamedEstimator, with_time_metrics
+from miltool.experiments.evaluation import FoldResult, Job, JobResult, survival_times
 from miltool.experiments.fold_cache import FoldCache
 from miltool.experiments.preparation import PreparedDataset, prepare_dataset
 from miltool.experiments.results import DatasetRecord, MethodRecord
@@ -60,12 +61,17 @@ class Plan:
         if not any(record.covariates for record in self.records):
             return self
         methods = self.experiment.methods
-        is_taken = any(method.record.label == "covariates" for method in methods)
-        label = "covariates alone" if is_taken else "covariates"
         estimator = WRAPPERS["covariates"].load(self.experiment.task.name)()
-        record = MethodRecord(label=label, spec={"type": "covariates"})
+        record = baseline_record(methods)
         baseline = NamedEstimator(record, with_objective(estimator, self.experiment.metrics[0]))
-        return self.with_settings(methods=[*methods, baseline], baseline=label)
+        return self.with_settings(methods=[*methods, baseline], baseline=record.label)
+
+
+def baseline_record(methods: list[NamedEstimator]) -> MethodRecord:
+    """Return the record of the model of the covariates alone, with a label that no method has."""
+    is_taken = any(method.record.label == "covariates" for method in methods)
+    label = "covariates alone" if is_taken else "covariates"
+    return MethodRecord(label=label, spec={"type": "covariates"})
 
 
 def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
@@ -97,15 +103,51 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
     by_name = {name: DatasetRecord(name=name, missing=notice) for name, notice in notices.items()}
     by_name |= {name: dataset.record for name, dataset in prepared.items()}
     records = [by_name[source.name] for source in experiment.sources]
-    cv_options = ", ".join(experiment.cv.model_dump(exclude_defaults=True))
-    if cv_options and all(dataset.has_fixed_splits for dataset in datasets):
-        warn(f"a test set or a fold column fixes the split, so these are not used: {cv_options}.")
+    if all(dataset.has_fixed_splits for dataset in datasets):
+        _check_unused_cv(experiment, datasets)
     mark_same_bags(datasets)
     if len(records) == 1 and not experiment.has_explicit_metrics:
         metrics = list(experiment.task.summary_metrics(records[0].classes))
         experiment = replace(experiment, metrics=metrics)
-    metrics = _with_instance_metrics(experiment, datasets)
+    metrics = with_time_metrics(_with_instance_metrics(experiment, datasets), experiment.times)
+    for dataset in datasets:
+        _check_metrics_suit(metrics, dataset)
     return Plan(replace(experiment, metrics=metrics), datasets, records)
+
+
+def _check_unused_cv(experiment: Experiment, datasets: list[PreparedDataset]) -> None:
+    """Warn of settings of the cross-validation, since every data set has fixed splits.
+
+    Whoever asks for folds beside a holdout wants to cross-validate on the other bags. A figure on
+    the held-out bags could not be unseen, so that raises.
+    """
+    settings = experiment.cv.model_dump(exclude_defaults=True)
+    without_file = {source.name for source in experiment.sources if source.test is None}
+    holdouts = [d.record for d in datasets if d.record.held_out and d.record.name in without_file]
+    if holdouts and settings.keys() & {"folds", "splitter"}:
+        folds = flag("folds") if "folds" in settings else "splitter"
+        raise ConfigError(
+            f"{flag('holdout')} makes {holdouts[0].test_name} the test set, so there are no folds. "
+            f"To cross-validate on the other bags alone, choose them with {flag('where')} in its "
+            f"place, as in {flag('where', 'site!=C')}. To score the test set, leave out {folds}."
+        )
+    if names := ", ".join(settings):
+        warn(f"a test set or a fold column fixes the split, so these are not used: {names}.")
+
+
+def _check_metrics_suit(metrics: list[str], dataset: PreparedDataset) -> None:
+    """Raise for a metric of two classes on more, or at a time beyond some split's follow-up."""
+    name, task = dataset.record.name, dataset.test_data.task_type
+    unsuited = {*task.extra_metrics(classes=(0, 1))} - {*task.extra_metrics(dataset.record.classes)}
+    if asked := sorted(unsuited.intersection(metrics)):
+        raise ConfigError(f"metrics: {asked[0]} is for two classes, and {name} has more.")
+    if not (times := times_of(metrics)):
+        return
+    is_held_out = dataset.record.held_out
+    tested = f"the test bags of {name}" if is_held_out else name
+    check_follow_up(times, dataset.test_data.y["time"].max(), tested)
+    end = min(dataset.train_data.y["time"][split.train].max() for split in dataset.splits)
+    check_follow_up(times, end, f"the training bags of {'' if is_held_out else 'a fold of '}{name}")
 
 
 def compute_folds(
@@ -160,6 +202,7 @@ def _stored_results_and_jobs(
     metric_inputs = {METRICS[name].needs for name in plan.experiment.metrics}  # such as "proba"
     methods = {method.key: method.estimator for method in plan.experiment.methods}
     labelled = {d.record.data_sha256 for d in plan.datasets if d.has_instance_labels}
+    times = times_of(plan.experiment.metrics)
     stored: dict[str, dict[str, FoldResult]] = {}
     queues: list[list[Job]] = [[] for _ in plan.datasets]
     for dataset, queue in zip(plan.datasets, queues, strict=True):
@@ -169,13 +212,22 @@ def _stored_results_and_jobs(
             needed.add("instances")
         if "proba" in metric_inputs or len(record.classes) > 2:  # multiclass AUC needs them too
             needed.add("proba")
+        if plan.experiment.task.has_times:
+            needed.add("is_high_risk")
+        if record.covariates:
+            needed.add("instances_alone")
         for split, split_key in zip(dataset.splits, dataset.split_keys, strict=True):
             if split_key in stored:  # the same data under another name
                 continue
             cached = fold_cache.load(split_key)
-            stored[split_key] = {k: cached[k] for k in methods if needed <= {*cached.get(k, ())}}
+            stored[split_key] = {
+                key: cached[key]
+                for key in methods
+                if needed <= {*cached.get(key, ())} and {*times} <= survival_times(cached[key])
+            }
             pending = {key: methods[key] for key in methods if key not in stored[split_key]}
-            job = Job(record.name, split_key, split, {}, with_instances, in_shell=IN_SHELL.get())
+            job = Job(record.name, split_key, split, {}, with_instances, times=times)
+            job = job._replace(in_shell=IN_SHELL.get())
             for key in [key for key in pending if key in fold_cache.user_methods]:
                 queue.append(job._replace(methods={key: pending.pop(key)}, has_user_code=True))
             batches = [{key: pending[key]} for key in pending] if record.held_out else [pending]

@@ -4,7 +4,7 @@ Scores have a row for each fold. A *pooled* metric is taken over all the folds o
 and that value stands in each fold's row. On a *pooled* data set, whose folds are too small to score
 alone, every metric is pooled, and there is one row for each repeat, with fold number 0.
 
-A `Plan` is an experiment with its data sets loaded and split. A *job* fits some methods on one
+A *job* fits some methods on one
 split, and gives a `FoldResult` for each: a dict with either the predictions or a "failure". These
 results are stored on disk, so a run may reuse the *stored folds* of an earlier run. The *key* of a
 split or a method identifies it in that store, and a method's *label* is its name in tables.
@@ -17,88 +17,140 @@ subgroup of the bags on which a method does clearly worse. *Plugins* are files o
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby, product
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from miltool.core.errors import quoted_list, warn
-from miltool.core.metrics import METRICS
+from miltool.core.metrics import METRICS, WITHIN, times_of
 from miltool.core.param_grids import inline_yaml
 from miltool.core.resources import core_versions  # of Python and the main libraries, by name
+from miltool.experiments.config import Experiment
 from miltool.experiments.evaluation import FoldResult, JobResult
-from miltool.experiments.method_folds import MethodFolds, round_as_stored
-from miltool.experiments.preparation import PreparedDataset
-from miltool.experiments.resampling import add_intervals, add_subgroups, subgroup_notes
-from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, scores_checksum
-from miltool.experiments.runner import Plan
-from miltool.models.baselines import baseline_scores, constant_prediction
+from miltool.experiments.method_folds import MethodFolds
+from miltool.experiments.resampling import add_intervals, add_ratios, add_subgroups, subgroup_notes
+from miltool.experiments.results import (
+    FOLD_COLUMNS,
+    CellRecord,
+    DatasetRecord,
+    MethodRecord,
+    Run,
+    RunResults,
+    scores_checksum,
+)
+from miltool.experiments.tested_data import TestedDataset
 from miltool.models.subgroups import Shortfall
 from miltool.specs.plugins import plugin_checksums
 
 Row = tuple[float, ...]  # repeat, fold, n_train, n_test, and then each metric
 _MAX_REMARKS = 3
+_ALONE = " (instances alone)"  # ends the label, and the key, of a method's row without covariates
 _READER_LIBRARIES = ("h5py", "pyarrow")
 
 
 def score_experiment(
-    plan: Plan, job_results: Iterable[JobResult], published: dict[str, dict[str, float]]
+    experiment: Experiment,
+    datasets: Sequence[TestedDataset],
+    dataset_records: list[DatasetRecord],
+    job_results: Iterable[JobResult],
+    published: dict[str, dict[str, float]],
 ) -> RunResults:
     """Score the jobs' results as they arrive, and return the results of the whole run.
 
-    `published` holds a paper's accuracies, by method and data set, and is only recorded.
-    `add_intervals` and `add_subgroups` write confidence intervals and subgroups' scores into a
-    cell's record.
+    `dataset_records` describe the `datasets`, and any that were missing. `published` holds a
+    paper's accuracies, by method and data set, and is only recorded. `add_intervals`,
+    `add_subgroups` and `add_ratios` write into a cell's record.
     """
-    experiment = plan.experiment
-    metrics = list(dict.fromkeys([*experiment.task.metrics, *experiment.metrics]))
-    results, fold_rows = _collect(plan.datasets, job_results, metrics)
+    task, shown = experiment.task, _shown_metrics(experiment, dataset_records)
+    is_only_dataset = len(dataset_records) == 1
+    extra = task.extra_metrics(dataset_records[0].classes) if is_only_dataset else ()
+    metrics = list(dict.fromkeys([*task.metrics, *extra, *shown]))
+    methods, times = _table_rows(experiment), times_of(metrics)
+    if experiment.baseline:
+        job_results = map(_with_instances_alone, job_results)
+    results, fold_rows = _collect(datasets, job_results, metrics)
     records, rows, frames = [], [], []
-    # These two are keyed by data set, and then by the label of each method that did not fail on it.
+    # These two are keyed by data set, and then by each of the user's methods that did not fail.
     succeeded: dict[str, dict[str, MethodFolds]] = defaultdict(dict)
     shortfalls: dict[str, dict[str, list[Shortfall]]] = defaultdict(dict)
-    for method, dataset in product(experiment.methods, plan.datasets):
-        label, key, name = method.record.label, method.key, dataset.record.name
-        folds = MethodFolds(dataset, dataset.splits, [results[s, key] for s in dataset.split_keys])
+    for (method, key), dataset in product(methods, datasets):
+        label, name, split_keys = method.label, dataset.record.name, dataset.split_keys
+        folds = MethodFolds(dataset, dataset.splits, [results[s, key] for s in split_keys], times)
         record = _make_record(label, folds)
         records.append(record)
         if record.failure is None:
-            succeeded[name][label] = folds
             frames.append(folds.to_frame(label))
             rows += [(label, name, *row) for row in _rows(folds, metrics, fold_rows[name, key])]
-            add_intervals(record, folds, plan, metrics)
-            shortfalls[name][label] = add_subgroups(record, folds, experiment.metrics)
-    for dataset in plan.datasets:
+            add_intervals(record, folds, metrics, shown, is_only_dataset)
+            is_users = not method.instances_of and label != experiment.baseline
+            is_model = is_users and experiment.model  # whose subgroups get every metric
+            weak_subgroups = add_subgroups(record, folds, metrics if is_model else shown)
+            if is_users:  # the other rows are only there to be compared with
+                succeeded[name][label], shortfalls[name][label] = folds, weak_subgroups
+                add_ratios(record, folds)
+    for dataset in datasets:
         name = dataset.record.name
         notes = _single_class_notes(dataset, succeeded[name]) + subgroup_notes(shortfalls[name])
         dataset.record.notes += [f"{name}: {note}" for note in notes]
-        dataset.record.no_model = _dummy_scores(dataset)  # the scores to expect without a model
     plugins = plugin_checksums(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
+    devices = {result["device"] for result in results.values() if "device" in result}
     run = Run(
         name=experiment.name,
-        task=experiment.task.name,
-        metrics=experiment.metrics,
+        task=task.name,
+        metrics=shown,
         pooled_metrics=[name for name in metrics if METRICS[name].is_pooled],
-        methods=[method.record for method in experiment.methods],
-        datasets=plan.records,
+        methods=[method for method, _ in methods],
+        datasets=dataset_records,
         cells=records,
         notes=[*experiment.notes, *_changed_code_notes(results.values(), plugins)],
         published=published,
         quoted=list(experiment.quoted),  # the methods whose scores are only quoted from the paper
         select="" if experiment.select is None else inline_yaml(experiment.select),
         baseline=experiment.baseline,
+        model=experiment.model,
         config=experiment.text,
         versions=_library_versions(results.values()),
-        device=", ".join(sorted({result.get("device", "cpu") for result in results.values()})),
+        device=", ".join(sorted(devices)) or "cpu",
         plugins=plugins,
         scores_sha256=scores_checksum(scores),
     )
     return RunResults(run, scores, partial(_concatenate_predictions, frames))
+
+
+def _shown_metrics(experiment: Experiment, datasets: list[DatasetRecord]) -> list[str]:
+    """Return the experiment's metrics and, if a column predicts the outcome, one within it."""
+    within = experiment.task.ranking_metric + WITHIN
+    return experiment.metrics + ([within] if any(data.confounders for data in datasets) else [])
+
+
+def _table_rows(experiment: Experiment) -> list[tuple[MethodRecord, str]]:
+    """Return the record and the key of each row of the tables.
+
+    With covariates, each method is followed by a row of what it predicts without them.
+    """
+    rows, labels = [], {method.record.label for method in experiment.methods}
+    for method in experiment.methods:
+        label, key = method.record.label, method.key
+        rows.append((method.record, key))
+        if experiment.baseline not in ("", label) and label + _ALONE not in labels:
+            alone = MethodRecord(label=label + _ALONE, spec=method.record.spec, instances_of=label)
+            rows.append((alone, key + _ALONE))
+    return rows
+
+
+def _with_instances_alone(job_result: JobResult) -> JobResult:
+    """Add each method's outputs without covariates, as if they were those of another method.
+
+    They are the method's own if it failed, or if this data set has no covariates.
+    """
+    split_key, by_method = job_result
+    alone = {key + _ALONE: r.get("instances_alone", r) for key, r in by_method.items()}
+    return split_key, by_method | alone
 
 
 def _changed_code_notes(results: Iterable[FoldResult], current: dict[str, str | None]) -> list[str]:
@@ -122,7 +174,7 @@ def _library_versions(results: Iterable[FoldResult]) -> dict[str, str]:
 
 
 def _collect(
-    datasets: list[PreparedDataset], job_results: Iterable[JobResult], metrics: list[str]
+    datasets: Sequence[TestedDataset], job_results: Iterable[JobResult], metrics: list[str]
 ) -> tuple[dict[tuple[str, str], FoldResult], dict[tuple[str, str], list[Row]]]:
     """Return the results by (split key, method key), and rows by (data set name, method key).
 
@@ -133,14 +185,14 @@ def _collect(
     for dataset in (dataset for dataset in datasets if not dataset.record.pooled):
         for split, split_key in zip(dataset.splits, dataset.split_keys, strict=True):
             splits_of_key[split_key].append((dataset, split))
-    results, rows = {}, defaultdict(list)
+    results, rows, times = {}, defaultdict(list), times_of(metrics)
     for split_key, by_method in job_results:
         for method_key, result in by_method.items():
             results[split_key, method_key] = result
             if "failure" in result:
                 continue
             for dataset, split in splits_of_key[split_key]:
-                values = MethodFolds(dataset, [split], [result]).sizes_and_scores(metrics)
+                values = MethodFolds(dataset, [split], [result], times).sizes_and_scores(metrics)
                 rows[dataset.record.name, method_key].append((split.repeat, split.fold, *values))
     return results, rows
 
@@ -156,17 +208,17 @@ def _make_record(label: str, folds: MethodFolds) -> CellRecord:
         record.failure = failures[0]
         return record
     record.constant_folds = sum(_is_constant(result["scores"]) for result in results)
-    record.tuned = dict(Counter(filter(None, (r["tuned"] for r in results))).most_common())
+    record.tuned = dict(Counter(filter(None, (r.get("tuned") for r in results))).most_common())
     remarks = Counter(text for r in results for text in dict.fromkeys(r.get("remarks", ())))
     for text, count in remarks.most_common(_MAX_REMARKS):
         with_count = f"{text.rstrip('.')} (in {count} of {len(results)} folds)."
         record.remarks.append(text if count == len(results) else with_count)
     for split, result in zip(folds.splits, results, strict=True):
-        tuned = [f"Tuning chose {result['tuned']}."] if result["tuned"] else []
+        tuned = [f"Tuning chose {result['tuned']}."] if result.get("tuned") else []
         for choice in dict.fromkeys([*tuned, *result.get("remarks", ())]):
             earlier_folds = record.choices.get(choice, "")
             record.choices[choice] = f"{earlier_folds} {split.repeat}.{split.fold}".lstrip()
-    for message in sorted({message for result in results for message in result["warnings"]}):
+    for message in sorted({message for r in results for message in r.get("warnings", ())}):
         warn(f"{label}: {message}")
     return record
 
@@ -190,30 +242,9 @@ def _is_constant(y_score: list[Any]) -> bool:
     return len(y_score) > 1 and all(value == y_score[0] for value in y_score)
 
 
-def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
-    """Return the scores of a constant prediction, such as the majority class or the training mean.
-
-    They are averaged as a method's are: over the folds or, where those are pooled, the repeats. The
-    majority class is that of all bags. With balanced classes, a training fold's majority would be
-    its test fold's minority. `round_as_stored` rounds as the file folds.csv does.
-    """
-    task, y = dataset.train_data.task_type, dataset.train_data.y
-    pairs_by_row = defaultdict(list)
-    is_by_fold = task.has_classes and not dataset.record.pooled
-    for split in dataset.splits:
-        constant = constant_prediction(task, y if task.has_classes else y[split.train])
-        y_true, y_pred = dataset.test_data.y[split.test], np.full(len(split.test), constant)
-        pairs_by_row[split.repeat, split.fold if is_by_fold else 0].append((y_true, y_pred))
-    rows = [
-        baseline_scores(task, *map(np.concatenate, zip(*pairs, strict=True)))
-        for pairs in pairs_by_row.values()
-    ]
-    return {name: round_as_stored(fmean(row[name] for row in rows)) for name in rows[0]}
-
-
-def _single_class_notes(dataset: PreparedDataset, by_method: dict[str, MethodFolds]) -> list[str]:
+def _single_class_notes(dataset: TestedDataset, by_method: dict[str, MethodFolds]) -> list[str]:
     """Return a note of the methods that predicted one class for all the data set's bags, if any."""
-    if not (dataset.train_data.classes and np.ptp(dataset.test_data.y)):
+    if not (dataset.test_data.classes and np.ptp(dataset.test_data.y)):
         return []
     labels = [label for label, folds in by_method.items() if not np.ptp(folds.predicted_codes())]
     return [f"{quoted_list(labels)} gave every bag the same class."] if labels else []

@@ -88,7 +88,7 @@ def check_options_applied(
 
     `CATALOGUE` lists the benchmark data sets that are known by name. The option `instance_truth`
     names the column of the instances' labels. `keep` names columns to copy to the output, and
-    `holdout` the column that marks a test set; both may be in the metadata table.
+    `holdout` and `where` those that choose bags; all may be in the metadata table.
     """
     not_found = []
     if data.roles and data.name not in CATALOGUE:  # it was read from a table of the user's
@@ -107,7 +107,7 @@ def check_options_applied(
         warn(f"{problem}, and needs none.")
     if not (schema.features and data.roles):
         return  # where features go by position, an option serves to keep its column out of them
-    needs_metadata = options.get("keep") or options.get("holdout") or schema.covariates.names
+    needs_metadata = schema.covariates.names or any(map(options.get, ("keep", "holdout", "where")))
     for option in ("fold", "stratify", *(() if for_scoring else _ONLY_FOR_SCORING)):
         is_used = option == "labels" and needs_metadata  # `labels` names the metadata table
         if option in options and option not in not_found and not is_used:

@@ -11,9 +11,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from miltool.core.bags import Bags, Floats
-from miltool.core.errors import MiltoolError
-from miltool.core.metrics import Predictions
+from miltool.core.bags import Bags, Floats, Mask
+from miltool.core.errors import MiltoolError, as_command, flag
+from miltool.core.metrics import Predictions, at_time
+from miltool.core.times import check_follow_up
 from miltool.datasets.dataset import Dataset
 
 _UNSEEN_CLASS_SCORE = -1e300  # of a class that the training bags lack
@@ -25,15 +26,24 @@ class ModelOutputs(TypedDict, total=False):
     `scores` is from `decision_function` for classes, and else from `predict`. Its shape is
     (n_bags,) or, with more than two classes, (n_bags, n_classes). `proba`, only for classes, has
     shape (n_bags, n_classes), and `instance_scores`, only on request, (n_instances,).
+
+    A survival model also tells which bags are in the group of high risk, by the cut of its
+    training, and on request each bag's probability of `survival`, by time.
     """
 
     scores: Floats
     proba: Floats
     instance_scores: Floats
+    is_high_risk: Mask
+    survival: dict[float, Floats]
 
 
 def predict_outputs(
-    estimator: Any, bags: Bags, classes: Sequence[str], with_instances: bool = False
+    estimator: Any,
+    bags: Bags,
+    classes: Sequence[str],
+    with_instances: bool = False,
+    times: Sequence[float] = (),
 ) -> ModelOutputs:
     """Return a fitted estimator's outputs for the bags, with its instance scores if asked.
 
@@ -59,12 +69,48 @@ def predict_outputs(
         positive_differs = bool(columns[1]) == estimator.flipped_
         if positive_differs:  # a tie must stay with the class that the estimator predicts
             outputs["scores"][scores == 0] = np.finfo(float).tiny
+    if getattr(estimator, "risk_cut_", None) is not None:
+        outputs["is_high_risk"] = scores > estimator.risk_cut_
+    if times:
+        by_time = estimator.baseline_hazard_.survival(scores, np.array(times)).T
+        outputs["survival"] = dict(zip(times, by_time, strict=True))
     if with_instances:
         instance_scores = np.concatenate(estimator.instance_scores(bags), dtype=float)
         if instance_scores.shape != (bags.n_instances,) or np.isnan(instance_scores).any():
             raise MiltoolError("it did not give a number for each instance.")
         outputs["instance_scores"] = -instance_scores if positive_differs else instance_scores
     return outputs
+
+
+def prepare_survival(estimator: Any, bags: Bags, y: Any, with_curves: bool) -> None:
+    """Give a survival model that was fitted on these bags as part of a run what its fit skipped.
+
+    That is the cut between its risk groups and, as it takes further fits, only on request its
+    baseline hazard. A model of another task is left as it is.
+    """
+    if estimator.task_type.has_times:
+        estimator.fit_risk_cut(bags)
+        if with_curves:
+            estimator.fit_baseline_hazard(bags, y)
+
+
+def check_times(estimator: Any, times: Sequence[float], model_name: str) -> None:
+    """Raise unless the survival model has a curve that reaches each of the times."""
+    if not times:
+        return
+    if estimator.baseline_hazard_ is None:
+        problem = f"{model_name} is from a release that fitted no survival curves"
+        raise MiltoolError(f"{flag('at')}: {problem}; make it again with {as_command('fit')}.")
+    check_follow_up(times, estimator.baseline_hazard_.end, "the training bags")
+
+
+def survival_columns(outputs: ModelOutputs) -> dict[str, Any]:
+    """Return the columns "risk_group" and "survival_<time>", as far as the outputs have them."""
+    columns: dict[str, Any] = {}
+    if "is_high_risk" in outputs:
+        columns["risk_group"] = np.where(outputs["is_high_risk"], "high", "low").astype(object)
+    by_time = outputs.get("survival", {})
+    return columns | {at_time("survival", time): by_time[time] for time in by_time}
 
 
 def make_predictions(data: Dataset, test_index: Any, outputs: ModelOutputs) -> Predictions:
@@ -74,6 +120,7 @@ def make_predictions(data: Dataset, test_index: Any, outputs: ModelOutputs) -> P
     """
     groups = None if data.bags.groups is None else data.bags.groups[test_index]
     predictions = Predictions(data.y[test_index], outputs["scores"], outputs.get("proba"), groups)
+    predictions = predictions._replace(survival=outputs.get("survival"))
     if data.instance_truth is None or "instance_scores" not in outputs:
         return predictions
     return predictions._replace(

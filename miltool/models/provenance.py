@@ -1,8 +1,7 @@
 """Describe what a model was trained on, for the model's own file.
 
 That file may be handed on, so the description has no id of any bag or patient. A condition of
-`where` or `holdout` that might reveal one is given only by its columns. The *training record* has
-the "digests", a hash of each training bag's values, or 0 for a very simple bag.
+`where` or `holdout` that might reveal one is given only by its columns.
 """
 
 import hashlib
@@ -12,18 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from miltool.datasets.copies import bag_hashes
+from miltool.core.errors import DataError, flag
 from miltool.datasets.dataset import Dataset
 from miltool.models.holdout import held_out_selection
-from miltool.models.overlap import TrainingRecord
 
 
-def describe_training(dataset: Dataset, train: Dataset, record: TrainingRecord) -> dict[str, Any]:
+def describe_training(dataset: Dataset, train: Dataset) -> dict[str, Any]:
     """Return facts about the training data, as plain values for JSON.
 
-    `dataset` still has the held-out bags, `train` is its `labelled()` part, and `record` is the
-    training record of that part. "counts" has the number of bags in each stratum, such as a class,
-    and "excluded" the number of bags that were left out for each reason.
+    `dataset` still has the held-out bags, and `train` is its `labelled()` part. "counts" has the
+    number of bags in each stratum, such as a class, and "excluded" the number of bags that were
+    left out for each reason.
     """
     where, groups = dataset.selection, train.bags.groups
     reasons = (where.public_reason if r == where.reason else r for r in train.excluded.values())
@@ -38,20 +36,32 @@ def describe_training(dataset: Dataset, train: Dataset, record: TrainingRecord) 
         "held_out": held_out_selection(dataset).public_name,
         "held_out_bags": int(dataset.bag_columns.is_held_out.sum()) if has_holdout else 0,
         "excluded": dict(Counter(reasons)),
-        "sha256": _checksum(train, record),
+        "sha256": _checksum(train),
     }
 
 
-def _checksum(train: Dataset, record: TrainingRecord) -> str:
-    """Return a SHA-256 of the bags' hashes, their outcomes and their covariates, in their order.
+def check_same_selection(training: dict[str, Any], test: Dataset) -> None:
+    """Raise if a remembered holdout also takes bags that the `where` of training had left out.
 
-    A bag's hash covers its size, the extremes of all its features, and all values of up to 16.
+    `training` is what `describe_training` gave. A model does not remember `where`, since that
+    option may as well have set the test bags aside.
     """
-    digests = np.array(record["digests"][: len(train.ids)], "<u8")  # those of files may follow
-    if (is_simple := digests == 0).any():
-        digests[is_simple] = bag_hashes(train.bags[is_simple])
+    if training["where"] and test.bag_columns.holdout and len(test.ids) > training["held_out_bags"]:
+        holdout = test.bag_columns.holdout_name
+        raise DataError(
+            f"training chose the bags with {training['where']}, and held out "
+            f"{training['held_out_bags']} of them, but {len(test.ids)} bags have {holdout}. Repeat "
+            f"training's {flag('where')} or, to score them all, add {flag('holdout', holdout)}."
+        )
+
+
+def _checksum(train: Dataset) -> str:
+    """Return a SHA-256 of the bags' values and sizes, their outcomes and their covariates."""
     outcomes = {name: y.tolist() for name, y in train.task_type.columns(train.y).items()}
-    covariates = train.bags.covariates
+    covariates, sizes = train.bags.covariates, train.bags.sizes.tolist()
     cells = {} if covariates is None else {str(k): v.tolist() for k, v in covariates.items()}
-    text = json.dumps([train.class_names, outcomes, cells], default=str, sort_keys=True)
-    return hashlib.sha256(digests.tobytes() + text.encode()).hexdigest()
+    text = json.dumps([train.class_names, outcomes, cells, sizes], default=str, sort_keys=True)
+    checksum = hashlib.sha256(text.encode())
+    for chunk in train.bags.chunks():
+        checksum.update(np.ascontiguousarray(chunk.instances, "<f8").data)
+    return checksum.hexdigest()

@@ -20,6 +20,7 @@ from miltool.models.intervals import Interval, bootstrap_intervals
 from miltool.models.jackknife import jackknife_metrics, standard_error
 
 Subgroup = tuple[str, str]  # a column, and one of its values
+WITHIN_LEVEL = "(within)"  # in place of a value: over the pairs of bags that share any one
 
 _FAMILYWISE_ALPHA = 0.01  # at most this chance of a warning if all subgroups are alike
 _MIN_GROUPS = 5  # the fewest groups (or else bags) that a test needs on either side

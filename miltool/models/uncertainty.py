@@ -104,7 +104,7 @@ class Uncertainty:
         """Return the regions' coverage of labelled bags, in per cent, and their mean size."""
         region = self.region(data.task_type, outputs, data.class_names, level)
         is_covered, widths = data.task_type.coverage(data.y, region)
-        by_class = {name: is_covered[data.y == code] for code, name in enumerate(data.classes)}
+        by_class = {name: is_covered[data.y == code] for code, name in enumerate(data.class_names)}
         coverages = {name: 100 * float(hits.mean()) for name, hits in by_class.items() if len(hits)}
         return {
             "level": self.check_level(level),
@@ -141,6 +141,29 @@ class Uncertainty:
             is_safe = bdtr(np.arange(n_units), n_units, 2 * level - 1) >= 1 - _UNDERCOVERAGE_RISK
             rank = max(rank, 1 + int(is_safe.argmax()) if is_safe.any() else n_units)
         return errors[max(math.ceil(rank / n_units * len(errors) - 1e-6), 1) - 1]
+
+
+def undercoverage_notes(data: Dataset, measured: dict[str, Any]) -> list[str]:
+    """Return a note if the coverage, overall or of a class, is far below its level.
+
+    `measured` is what `evaluate_coverage` gave for these bags.
+    """
+    groups = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
+    subsets = {"the bags": (measured["coverage"], groups)}
+    for name, share in (measured["coverage_by_class"] or {}).items():
+        subsets[f"the class '{name}'"] = share, groups[data.y == data.class_names.index(name)]
+    too_low = [
+        f"{share:.1f}% of {name}"
+        for name, (share, subset_groups) in subsets.items()
+        if covers_too_little(share, measured["level"], len(set(subset_groups)))
+    ]
+    if not too_low:
+        return []
+    regions = "sets" if data.classes else "intervals"
+    return [
+        f"The {regions} cover only {', '.join(too_low)}, far less than their level of "
+        f"{100 * measured['level']:g}%. Do not trust them on such data."
+    ]
 
 
 def covers_too_little(coverage: float, level: float, n_units: int) -> bool:

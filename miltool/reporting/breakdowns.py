@@ -1,7 +1,7 @@
 """Tables that break a score down: confusion matrices, metrics by class, and metrics by subgroup.
 
 A *subgroup* is the test bags with one value of a column, such as `site=A`. The `*_grid` functions
-format one data frame, for a run or for a model's `Evaluation`. The `*_blocks` functions choose the
+format one data frame, of all a run's methods or of one model. The `*_blocks` functions choose the
 tables to show for a run.
 
 A `Block` is a part of a report, such as `Notes` or a `Grid`. A `Grid` takes a title, a header, rows
@@ -20,6 +20,7 @@ from miltool.analysis.predictions import class_metrics_table, confusion_matrices
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
+from miltool.models.subgroups import WITHIN_LEVEL
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.tables import format_number, format_with_interval, metric_headings
 
@@ -75,23 +76,34 @@ def subgroup_grid(frame: pd.DataFrame, title: str) -> Grid:
     return Grid(f"{title}{unit}, with 95% intervals", header, rows, len(labels) + 1, can_stack=True)
 
 
+def shown_subgroups(results: RunResults) -> pd.DataFrame:
+    """Return the rows of `subgroups.csv` that tables show: of single subgroups, and shown metrics.
+
+    The figure over all subgroups stands in the run's main table.
+    """
+    frame = results.subgroups
+    return frame[frame["metric"].isin(results.run.metrics) & (frame["level"] != WITHIN_LEVEL)]
+
+
 def subgroup_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
     """Return a table of subgroups for each data set that has any.
 
-    A brief table has only the run's first metric and the task's main one, such as the AUC.
+    A brief table has only the run's first metric and the task's main one, such as the AUC, and
+    no rows of the instances alone.
     """
-    run, frame = results.run, results.subgroups
+    run, frame = results.run, shown_subgroups(results)
     if frame.empty:
         return []
     table = ScoreTable.from_results(results)
     if is_brief:
         frame = frame[frame["metric"].isin([run.metrics[0], results.task.main_metrics[0]])]
+        frame = frame[~frame["method"].isin(table.instance_rows)]
     blocks: list[Block] = [
         subgroup_grid(rows.drop(columns="dataset"), f"{table.column_title(name)}: subgroups")
         for name, rows in frame.groupby("dataset", sort=False)
     ]
     cross_validated = [dataset.name for dataset in run.datasets if not dataset.held_out]
-    rank_metrics = [name for name, metric in METRICS.items() if metric.is_rank_based]
+    rank_metrics = [name for name in run.metrics if METRICS[name].is_rank_based]
     ranked = frame[frame["dataset"].isin(cross_validated) & frame["metric"].isin(rank_metrics)]
     if len(ranked) and not run.ranks_within_folds:
         blocks.append(Notes([_RANKED_ACROSS_FOLDS_NOTE]))

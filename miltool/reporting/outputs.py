@@ -23,10 +23,12 @@ from miltool.analysis.predictions import class_metrics_table, confusion_table
 from miltool.analysis.table import ScoreTable, scored_metrics
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, SCORES_FILE, Run, RunResults
-from miltool.reporting import breakdowns, study, tables, uncertainty
+from miltool.reporting import breakdowns, evaluation, study, tables, uncertainty
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
 from miltool.reporting.formats import as_csv, as_markdown, as_text, frame_as_csv
 from miltool.reporting.latex import as_latex
+from miltool.reporting.methods_text import methods_blocks
+from miltool.reporting.ratios import ratio_blocks
 
 
 def output_files(results: RunResults) -> dict[str, str | bytes]:
@@ -49,10 +51,15 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
         "subgroups.csv": results.subgroups,
         "differences.csv": pd.DataFrame(_paired_tests(results, metric_tables)),
     }
+    if ratios := ratio_blocks(results):
+        of_model = evaluation.model_rows(results, results.ratios) if run.model else None
+        frames["ratios.csv"] = results.ratios if of_model is None else of_model
+        files |= {"ratios.md": as_markdown(ratios), "ratios.tex": as_latex(ratios)}
     if results.has_single_dataset:
         blocks = study.summary_blocks(results, metric_tables)
         files["summary.md"] = as_markdown(blocks + study.covariate_blocks(results, metric_tables))
         files["summary.tex"] = as_latex(blocks)
+        files["methods.md"] = as_markdown(methods_blocks(results))
         frames["summary.csv"] = study.summary_frame(metric_tables)
     files |= {name: frame_as_csv(frame) for name, frame in frames.items() if len(frame)}
     if any(method.curve for method in run.methods):
@@ -62,16 +69,21 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
     return files
 
 
-def possible_file_names() -> list[str]:
-    """Return the names of all CSV files that a run could write, so that no input is overwritten."""
+def possible_file_names(metrics: Iterable[str] = ()) -> list[str]:
+    """Return the names of all CSV files that a run could write, so that no input is overwritten.
+
+    `metrics` are any that it has beside those with fixed names.
+    """
     suffixes = (".csv", "_std.csv", "_interval.csv")
-    others = "tuning choices confusion classes subgroups differences summary comparison"
-    names = [metric + suffix for metric in METRICS for suffix in suffixes]
+    others = "tuning choices confusion classes subgroups differences ratios summary comparison"
+    names = [metric + suffix for metric in (*METRICS, *metrics) for suffix in suffixes]
     return [*names, *(f"{name}.csv" for name in others.split()), SCORES_FILE, PREDICTIONS_FILE]
 
 
 def summary_text(results: RunResults) -> str:
     """Return the text that a run prints in the terminal, without a final newline."""
+    if results.run.model:
+        return as_text(evaluation.evaluation_blocks(results)).rstrip("\n")
     metric_tables = study.metric_tables(results)
     blocks: list[Block] = []
     if results.has_single_dataset:

@@ -20,10 +20,12 @@ import numpy as np
 import pandas as pd
 
 from miltool.analysis import differences
+from miltool.analysis.chance import CHANCE_LEVELS
 from miltool.analysis.fold_statistics import fold_intervals, stored_intervals
 from miltool.analysis.notes import join_names, pluralise
 from miltool.analysis.table import ScoreTable, round_half_up
 from miltool.core.errors import flag, quoted_list
+from miltool.core.metrics import METRICS
 from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
 from miltool.models.intervals import Interval
@@ -33,6 +35,11 @@ from miltool.reporting.uncertainty import selection_bias_note
 
 _VERDICT_WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
 _NO_GAIN = "The instances add nothing significant: no method is shown to beat the covariates alone."
+_NOTHING_WITHIN = "Within subgroups, no method is shown to be better than chance."
+_NO_PAIRS_WITHIN = (
+    "No subgroup has two test bags that one model could set against each other, so what the "
+    "instances tell cannot be told apart from the subgroup."
+)
 _HOLM = "The p-values have Holm's correction for these {} tests; an interval is for its row alone."
 
 
@@ -81,13 +88,12 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     methods = list(summary["method"].unique())
     rows, bold = [[method] for method in methods], set()
     for column, table in enumerate(tables, 1):
-        values = table.values[dataset.name]
-        best = values.min() if table.lower_is_better else values.max()
+        best = table.merit(table.values[dataset.name]).max()
         for row, method in enumerate(methods):
             value, low, high = estimates.get((method, table.metric), [np.nan] * 3)
             text = format_with_interval(value, low, high, table.decimals)
             rows[row].append(table.empty_reasons.get((method, dataset.name), text))
-            if value == best and len(rows) > 1:
+            if table.merit(value) == best and len(rows) > 1 and not results.run.model:
                 bold.add((row, column))
     headings, unit = metric_headings([str(table.metric) for table in tables])
     name = tables[0].column_title(dataset.name) + tables[0].selection_suffix
@@ -96,23 +102,35 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     notes = [note for table in tables for note in (*table.notes, *table.published_notes)]
     grid = Grid(title, ["method", *headings], rows, bold=bold, can_stack=True)
     blocks: list[Block] = [grid, Notes(list(dict.fromkeys(notes)))]
-    return [*blocks, Paragraph(selection_bias_note(tables[0]))] if bold else blocks
+    blocks += [Paragraph(selection_bias_note(tables[0]))] if bold else []
+    return blocks + within_chance_blocks(tables[0])
 
 
 def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list[Block]:
-    """Return the paired tests of each method against the baseline, or say why there are none."""
+    """Return the paired tests of each method against the baseline, or say why there are none.
+
+    If a column such as the site predicts the outcome, the task's main metric gives way to the
+    figure within that column's values.
+    """
     if baseline is None or table.results is None:
         return []
+    results = table.results
+    if METRICS[str(table.metric)].ideal is not None:
+        return [Paragraph(f"The {table.metric_title} has no paired test; read its intervals.")]
+    if table.metric in (results.task.main_metrics[0], results.task.ranking_metric):
+        table = table.within_subgroups or table
     if tests := differences.compare_methods(table, baseline, alpha):
         title, notes = f"Each method against {baseline}", []
-        if baseline == table.results.run.baseline:
+        if baseline == results.run.baseline:
             title = "What the instances add to the covariates alone"
             notes = [] if any(test.outcome == "win" for test in tests) else [_NO_GAIN]
         return paired_test_blocks(tests, table, title, alpha, baseline, notes)
+    if table.values.isna().all(axis=None) and table is table.within_subgroups:
+        return [Paragraph(_NO_PAIRS_WITHIN)]
     if len(table.values.dropna()) < 2:
         return []
     why = f"it has no scores by fold, and {table.metric_title} cannot be tested on the predictions"
-    if table.results.predictions is None:
+    if results.predictions is None:
         why = f"that takes scores by fold, or the run's {PREDICTIONS_FILE}"
     return [Paragraph(f"No paired test against {baseline}: {why}.")]
 
@@ -121,10 +139,24 @@ def covariate_blocks(results: RunResults, tables: Sequence[ScoreTable]) -> list[
     """Return the tests of each method against the covariates alone, if the run has covariates.
 
     The tests use the task's main metric, such as the AUC, if one of the tables has it. Otherwise
-    they use the first table.
+    they use the first table. A figure within subgroups comes before either.
     """
     preferred = [table for table in tables if table.metric == results.task.main_metrics[0]]
-    return method_blocks((preferred or tables)[0], results.run.baseline or None, alpha=0.05)
+    table = tables[0].within_subgroups or (preferred or tables)[0]
+    return method_blocks(table, results.run.baseline or None, alpha=0.05)
+
+
+def within_chance_blocks(table: ScoreTable) -> list[Block]:
+    """Return the verdict for a run without covariates in which no method tells within subgroups."""
+    within = table.within_subgroups
+    if not (within and within.results) or within.results.run.baseline:
+        return []
+    if within.values.isna().all(axis=None):
+        return [Paragraph(_NO_PAIRS_WITHIN)]
+    chance = CHANCE_LEVELS[within.results.task.ranking_metric]
+    intervals = fold_intervals(within) | stored_intervals(within)
+    beats_chance = any(interval.low > chance for interval in intervals.values())
+    return [] if beats_chance else [Paragraph(_NOTHING_WITHIN)]
 
 
 def dataset_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
@@ -196,7 +228,10 @@ def _describe_design(dataset: DatasetRecord, task: Task) -> str:
     text = f"{dataset.bags} bags{details}, {dataset.protocol}"
     if dataset.held_out and dataset.tested:
         n_test = sum(dataset.tested)
-        text = f"{n_test} test bags{details}, {dataset.bags - n_test} training bags"
+        text = f"{n_test} test bags{details}"
+        text += f", {dataset.bags - n_test} training bags" if dataset.bags > n_test else ""
+    if dataset.where:
+        text += f"; only the bags with {dataset.where}"
     if dataset.covariates:
         text += f"; every method may use the covariates {quoted_list(dataset.covariates)}"
     return f"{text}; '{dataset.positive}' is positive" if dataset.positive else text

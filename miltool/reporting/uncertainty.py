@@ -62,7 +62,7 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
             detail += f" (over the repeats for {', '.join(by_repeat)})"
     notes, bold = [], set()
     if len(rows) > 1:
-        is_best = table.values.rank(method="min", ascending=table.lower_is_better) == 1
+        is_best = table.merit(table.values).rank(method="min", ascending=False) == 1
         bold = {(i, j + 1) for i, j in zip(*is_best.to_numpy().nonzero(), strict=True)}
         notes.append(
             f"The best of each column is in bold. It was chosen from {len(rows)}, so it is likely "

@@ -31,6 +31,8 @@ class Task:
         The reading options that name the columns of y.
     has_classes, has_positive : bool
         Whether y holds class codes, and whether the option `positive` applies.
+    has_times : bool
+        Whether y holds times, so that a bag's survival can be predicted at a time.
     supports_conformal : bool
         Whether conformal prediction applies, which needs y to be observed.
     is_relative : bool
@@ -45,6 +47,8 @@ class Task:
         The metric that tuning optimises by default.
     main_metrics : tuple of str
         The metrics by which a subgroup is judged. The first also measures feature importance.
+    ranking_metric : str
+        The metric over pairs of bags, which can also be taken within subgroups.
     plot : str
         Which plot of the predictions the report draws.
     prediction_column : str
@@ -58,7 +62,7 @@ class Task:
     estimator_type: str
     mixin: str
     options: tuple[str, ...]
-    has_classes = has_positive = is_relative = False
+    has_classes = has_positive = has_times = is_relative = False
     supports_conformal = True
     stratum_noun = ""
     metrics: tuple[str, ...]
@@ -66,6 +70,7 @@ class Task:
     compare_metrics: tuple[str, ...]
     tuning_metric: str
     main_metrics: tuple[str, ...]
+    ranking_metric: str
     plot: str
     prediction_column = "prediction"
     outcome_noun, high_score_meaning, required_bags_phrase = "targets", "a high target", ""
@@ -74,6 +79,14 @@ class Task:
     def summary_metrics(self, classes: Sized) -> tuple[str, ...]:
         """Return the metrics that a run on one data set shows, unless it names its own."""
         return self.compare_metrics
+
+    def extra_metrics(self, classes: Sized) -> tuple[str, ...]:
+        """Return the metrics that only a run on one data set computes unasked."""
+        return ()
+
+    def ratio_noun(self, classes: Sized) -> str:
+        """Return what a regression of y calls the effect of a term, or "" if that is no ratio."""
+        return ""
 
     def options_hint(self) -> str:
         """Return the reading options that select this task, as text for a message."""

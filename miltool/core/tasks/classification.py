@@ -56,6 +56,7 @@ class Classification(Task):
     metrics = (*compare_metrics, "f1", "mcc", "average_precision", "brier", *_ONE_CLASS_RATES)
     tuning_metric = "balanced_accuracy"  # what tuning optimises by default
     main_metrics = ("auc", "balanced_accuracy")
+    ranking_metric = "auc"
     plot = "reliability"
 
     def summary_metrics(self, classes: Sized) -> tuple[str, ...]:
@@ -63,6 +64,12 @@ class Classification(Task):
         if len(classes) == 2:
             return (*self.compare_metrics, "sensitivity", "specificity")
         return self.compare_metrics
+
+    def extra_metrics(self, classes: Sized) -> tuple[str, ...]:
+        return ("calibration_slope", "calibration_intercept") if len(classes) == 2 else ()
+
+    def ratio_noun(self, classes: Sized) -> str:
+        return "odds ratio" if len(classes) == 2 else ""
 
     def options_hint(self) -> str:
         """Return the options by which a user can supply labels, as text for a message."""

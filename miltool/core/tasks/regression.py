@@ -23,6 +23,7 @@ class Regression(Task):
     metrics = run_metrics = compare_metrics = ("rmse", "mae", "r2", "spearman")
     tuning_metric = "rmse"  # what tuning optimises by default
     main_metrics = ("rmse",)  # by which subgroups and feature importance are judged
+    ranking_metric = "spearman"
     plot = "scatter"  # which plot of the predictions the report draws
 
     def encode_outcome(

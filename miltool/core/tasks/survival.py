@@ -1,6 +1,6 @@
 """The task of predicting each bag's risk, from times to an event of which some are censored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -31,17 +31,20 @@ class Survival(Task):
     name, estimator_type = "survival", "survival model"
     mixin = "SurvivalAnalysisMixin"  # the base class of scikit-survival's estimators
     options = ("time", "event")  # the reading options that name the columns of y
-    has_positive = is_relative = True
+    has_positive = has_times = is_relative = True
     supports_conformal = False  # conformal prediction needs every time to be observed
     stratum_noun = "event"  # what folds are stratified on
     metrics = run_metrics = compare_metrics = main_metrics = ("c_index",)
-    tuning_metric = "c_index"  # what tuning optimises by default
+    tuning_metric = ranking_metric = "c_index"
     plot = "survival"  # which plot of the predictions the report draws
     prediction_column = "risk"  # its name in the table of `Model.predict`
     outcome_noun = "times and events"  # what y holds
     high_score_meaning = "a high risk"
     required_bags_phrase = " with an event"  # which bags every fold needs
     prediction_noun = "a risk"
+
+    def ratio_noun(self, classes: Sized) -> str:
+        return "hazard ratio"
 
     def encode_outcome(
         self, labels: NDArray[Any], positive: object = None, default_positive: object = None

@@ -1,0 +1,172 @@
+"""Scores a fitted model on test bags as a run on a test set does, for `Model.evaluate`.
+
+Nothing is fitted here. The model's outputs take the place of a fold's, and from there on the
+scoring, the tables and the results folder are those of any run.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from miltool.core.errors import as_command, flag, quoted_list
+from miltool.core.metrics import INSTANCE_METRICS
+from miltool.datasets.dataset import Dataset
+from miltool.experiments.config import (
+    CrossValidation,
+    Experiment,
+    NamedEstimator,
+    default_label,
+    with_time_metrics,
+)
+from miltool.experiments.evaluation import FoldResult, concatenate_outputs, predict_fold
+from miltool.experiments.folds import Split
+from miltool.experiments.method_folds import round_as_stored
+from miltool.experiments.results import DatasetRecord, MethodRecord, ModelRecord, RunResults
+from miltool.experiments.runner import baseline_record
+from miltool.experiments.scoring import score_experiment
+from miltool.experiments.tested_data import (
+    TestedDataset,
+    describe_reading,
+    describe_test_bags,
+    digest,
+    fingerprint,
+)
+from miltool.models.baselines import baseline_scores
+from miltool.models.confounders import find_confounders
+from miltool.models.uncertainty import Uncertainty, undercoverage_notes
+from miltool.specs.mappings import spec_record
+
+
+class LockedModel(NamedTuple):
+    """What an evaluation needs of a `Model`.
+
+    Attributes
+    ----------
+    method : NamedEstimator
+        The fitted estimator, with its label and its spec.
+    record : ModelRecord
+        Its file and its checksums.
+    training : dict
+        What is known of its training data, as `describe_training` gives it; at least the "bags".
+    covariates_alone : fitted estimator or None
+        The model of the covariates alone, from the same training bags.
+    constant : str, float or None
+        The commonest class or the mean target of training.
+    uncertainty : Uncertainty or None
+        The errors from which its conformal intervals or sets are made.
+    """
+
+    method: NamedEstimator
+    record: ModelRecord
+    training: dict[str, Any]
+    covariates_alone: Any
+    constant: str | float | None
+    uncertainty: Uncertainty | None
+
+
+def name_method(estimator: Any, spec: Any) -> NamedEstimator:
+    """Return the estimator under the label that a run of its spec gives it, so that runs pair."""
+    if not (isinstance(spec, dict) and "type" in spec):  # a bare estimator was saved
+        spec = spec_record(clone(estimator), "method")
+    return NamedEstimator(MethodRecord(label=default_label(spec), spec=spec), estimator)
+
+
+def describe_test_set(model: LockedModel, test: Dataset, notes: list[str]) -> TestedDataset:
+    """Return the test bags as a run's data set, with these `notes` for its tables."""
+    training = model.training
+    test.bag_columns.subgroup_masks()  # to refuse too many subgroups before the work
+    splits = [Split(1, 1, np.arange(training["bags"]), np.arange(len(test.ids)))]
+    key, confounders = (
+        digest(model.record.training_sha256, fingerprint(test)),
+        find_confounders(test),
+    )
+    constant: Any = model.constant
+    if isinstance(constant, str):
+        constant = test.class_names.index(constant)
+    no_model = baseline_scores(test.task_type, test.y, constant)
+    trained = training.get("counts", [])
+    if trained and test.classes:  # the option `positive` may have turned them round
+        trained = [trained[training["classes"].index(name)] for name in test.class_names]
+    record = DatasetRecord(
+        name=training.get("name", test.name),
+        bags=training["bags"] + len(test.ids),
+        protocol="fixed test set",
+        held_out=True,
+        test_name=test.name,
+        trained=trained,
+        excluded=Counter(test.excluded.values()),
+        confounders=list(confounders),
+        notes=notes,
+        data_sha256=key,
+        folds_sha256=digest([key]),
+        no_model={name: round_as_stored(score) for name, score in no_model.items()},
+        **describe_reading(test),
+        **describe_test_bags(test, splits, is_fixed=True),
+    )
+    return TestedDataset(test, splits, [key], record, confounders)
+
+
+def score_model(
+    model: LockedModel, data: TestedDataset, name: str, times: Sequence[float], level: float | None
+) -> RunResults:
+    """Return the run, called `name`, that has the model's scores on the test bags.
+
+    With covariates it also has those of the instances alone and of the covariates alone. `times`
+    are those at which to judge survival, and `level` is that of any conformal intervals or sets.
+    """
+    test, task, estimator = data.test_data, data.test_data.task_type, model.method.estimator
+    with_instances = data.has_instance_labels and len(test.classes) <= 2
+    metrics = [*task.summary_metrics(test.classes), *(INSTANCE_METRICS if with_instances else ())]
+    methods, notes, baseline = [model.method], [], ""
+    if data.record.covariates and model.covariates_alone is not None:
+        methods.append(NamedEstimator(baseline_record(methods), model.covariates_alone))
+        baseline = methods[-1].record.label
+    elif data.record.covariates:
+        notes.append(_no_baseline_note(data.record.covariates, estimator))
+    elif model.covariates_alone is not None:
+        names = quoted_list(estimator.known_covariates_.names)
+        notes.append(
+            f"Without the test bags' {names}, there is no test against the covariates alone."
+        )
+    results: dict[str, FoldResult] = {
+        method.key: predict_fold(
+            method.estimator, test.bags, test.class_names, with_instances, times
+        )
+        for method in methods
+    }
+    record = model.record
+    if model.uncertainty:
+        outputs = concatenate_outputs([results[model.method.key]])
+        coverage = model.uncertainty.evaluate_coverage(test, outputs, level)
+        record = record.model_copy(update=coverage)
+        notes += undercoverage_notes(test, coverage)
+    metrics = with_time_metrics(metrics, times)
+    experiment = Experiment(
+        name,
+        [],
+        methods,
+        CrossValidation(),
+        task,
+        metrics,
+        specs=[],
+        notes=tuple(notes),
+        baseline=baseline,
+        model=record,
+    )
+    return score_experiment(experiment, [data], [data.record], [(data.split_keys[0], results)], {})
+
+
+def _no_baseline_note(covariates: list[str], estimator: Any) -> str:
+    """Return why there is no test against the covariates alone, and how to get one."""
+    if estimator.known_covariates_.names:
+        reason = "The model holds no model of the covariates alone"
+        hint = f"make it again with {as_command('fit')}"
+    else:
+        reason = (
+            f"The model was fitted without {quoted_list(covariates)}, which only adjust the ratios"
+        )
+        hint = f"fit with {flag('covariates')}"
+    return f"{reason}. For a paired test against the covariates alone, {hint}."

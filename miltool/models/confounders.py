@@ -1,0 +1,79 @@
+"""The site check: finds the columns that describe bags, such as the site, and predict the outcome.
+
+Instances can tell a site by its scanner or its stain. If the sites also differ in the outcome, a
+method then scores well without having learnt anything of the disease. It cannot do so among the
+bags of one site, so a run also compares bags within the values of such a *confounder*.
+
+Only the columns of the options `subgroup` and `stratify` are checked. The check chooses how methods
+are judged, and no method ever sees its result.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import chdtrc  # the survival function of χ²
+
+from miltool.core.bags import Ints
+from miltool.core.tasks import Task
+from miltool.datasets.dataset import Dataset
+
+_ALPHA = 0.05
+
+
+def find_confounders(test: Dataset, train: Dataset | None = None) -> pd.DataFrame:
+    """Return the test bags' values of each column that varies among them and predicts the outcome.
+
+    The association may show in the test bags or in any separate training bags, where a method
+    would have learnt it.
+    """
+    columns, in_training = _candidates(test), {} if train is None else _candidates(train)
+    found = {}
+    for name, values in columns.items():
+        samples = [(values, test.y)]
+        if train is not None and name in in_training:
+            samples.append((in_training[name], train.y))
+        p = min(association_p(test.task_type, *sample) for sample in samples)
+        if p < _ALPHA and len(set(values)) > 1:
+            found[name] = values
+    return pd.DataFrame(found)
+
+
+def stratum_codes(confounders: pd.DataFrame) -> Ints | None:
+    """Return a code from 0 for each bag's combination of values; None without any confounder."""
+    if confounders.empty:
+        return None
+    return np.asarray(confounders.groupby(list(confounders)).ngroup(), np.intp)
+
+
+def association_p(task: Task, values: NDArray[Any], y: NDArray[Any]) -> float:
+    """Return the p-value of the test that the outcome is the same for all of a column's values.
+
+    That is Pearson's χ² test for classes, Kruskal and Wallis's test for a target, and the log-rank
+    test (with the variance of permutation) for survival. Each measures how much of the variance
+    lies between the values: of the classes' indicators, the ranks, or the martingale residuals.
+    """
+    if task.has_classes:
+        outcome = pd.get_dummies(y, dtype=float)
+        scale, n_free = np.sqrt(outcome.mean()), outcome.shape[1] - 1
+    else:
+        outcome = pd.DataFrame(task.selection_target(y, np.ones(len(y))))
+        outcome = outcome if task.has_times else outcome.rank()
+        scale, n_free = outcome.std(), 1
+    means = ((outcome - outcome.mean()) / scale).groupby(values).transform("mean")
+    df = n_free * (len(set(values)) - 1)
+    return float(np.nan_to_num(chdtrc(df, np.square(means.to_numpy()).sum()), nan=1)) if df else 1.0
+
+
+def _candidates(data: Dataset) -> dict[str, NDArray[Any]]:
+    """Return each bag's value, as text, of the columns to check. The outcome's own are not."""
+    columns = data.bag_columns
+    values = {name: columns.table[name].to_numpy() for name in columns.subgroups}
+    if columns.stratify and columns.stratify not in values:
+        cells, strata = columns.table[columns.stratify].to_numpy(), columns.strata()
+        is_cut_into_ranges = len(set(strata)) < len(set(cells))
+        ranges = np.array([f"range {code + 1}" for code in strata], object)
+        values[columns.stratify] = ranges if is_cut_into_ranges else cells
+    of_outcome = {data.roles.get(option) for option in ("label", "target", "time", "event")}
+    return {name: column for name, column in values.items() if name not in of_outcome}
