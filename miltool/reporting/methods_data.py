@@ -13,6 +13,7 @@ from miltool.experiments.results import DatasetRecord, RunResults
 
 _MAX_DATASETS = 3  # that are each described in full
 _MAX_NAMES = 20
+_TEST_FILE, _HELD_OUT = "fixed test file", " held out"  # a whole protocol, and the end of one
 _DRAWN_FOLDS = re.compile(r"(\d+)×(\d+)-fold CV, (.*?)(, by group)?")
 _GIVEN_FOLDS = re.compile(r"(\d+) given folds")
 
@@ -59,8 +60,7 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
     """Describe a data set's bags, its outcome, what was excluded, and any test set."""
     tested = _describe_bags(dataset.tested, dataset.groups, dataset, results)
     if results.run.model:
-        name = dataset.test_name or dataset.name
-        sentences = [f"The test set {name} had {tested or _count(dataset.bags, 'bag')}."]
+        sentences = [f"The test set was {_test_source(dataset)}: {tested}."]
         if trained := _describe_bags(dataset.trained, None, dataset, results):
             sentences.append(f"The model had been trained on {trained}.")
     elif dataset.held_out:
@@ -69,22 +69,21 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
     else:
         sentences = [f"The data set {dataset.name} had {tested or _count(dataset.bags, 'bag')}."]
     sentences += _describe_outcome(dataset)
-    if dataset.where:
-        sentences.append(f"Bags were selected by the condition {dataset.where}.")
-    if dataset.excluded:
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in dataset.excluded.items())
-        total = _count(sum(dataset.excluded.values()), "further bag")
-        sentences.append(f"We excluded {total} ({reasons}).")
+    if dataset.where:  # which a run does not apply to a test file
+        has_test_file = dataset.protocol == _TEST_FILE and not results.run.model
+        bags = "The training bags" if has_test_file else "The bags"
+        sentences.append(f"{bags} were selected by the condition {dataset.where}.")
+    if excluded := dataset.excluded:
+        counted = [f"{reason}: {count:,}" for reason, count in excluded.items()]
+        reasons = "; ".join(counted if len(excluded) > 1 else excluded)
+        total = _count(sum(excluded.values()), "bag")
+        sentences.append(f"These numbers are after the exclusion of {total} ({reasons}).")
     return sentences
 
 
 def _describe_split(dataset: DatasetRecord, tested: str, results: RunResults) -> list[str]:
     """Say which bags were the fixed test set, given the words for them, and which the others."""
-    source = f"the file {dataset.test_name}" if dataset.test_name else "a separate file"
-    if dataset.protocol.endswith(" held out"):
-        source = f"the bags with {dataset.protocol.removesuffix(' held out')}"
-    elif dataset.protocol != "fixed test file":
-        source = dataset.test_name or "fixed beforehand"
+    source = _test_source(dataset)
     if not tested:
         return [f"The test set was {source}."]
     trained = _describe_bags(dataset.trained, None, dataset, results)
@@ -93,6 +92,12 @@ def _describe_split(dataset: DatasetRecord, tested: str, results: RunResults) ->
         f"The test set was {source}: {tested}.",
         f"The models were trained on the other {trained}.",
     ]
+
+
+def _test_source(dataset: DatasetRecord) -> str:
+    if dataset.protocol.endswith(_HELD_OUT):
+        return f"the bags with {dataset.protocol.removesuffix(_HELD_OUT)}"
+    return f"'{dataset.test_name}'" if dataset.test_name else "a separate file"
 
 
 def _describe_bags(

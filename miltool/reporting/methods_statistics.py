@@ -36,10 +36,12 @@ def statistics_sentences(results: RunResults) -> list[str]:
 
 def _metric_sentences(results: RunResults) -> list[str]:
     run, titles = results.run, {"c_index": "Harrell's C-index"}
-    names = [titles.get(name, METRICS[name].title) for name in run.metrics]
+    metrics = [name for name in run.metrics if results.scores[name].notna().any()]
+    if not (names := [titles.get(name, METRICS[name].title) for name in metrics]):
+        return []
     sentences = [f"We report {listed(names)}."]
     if folded := [data for data in run.datasets if not (data.held_out or data.missing)]:
-        pooled = [n for n, m in zip(names, run.metrics, strict=True) if m in run.pooled_metrics]
+        pooled = [n for n, m in zip(names, metrics, strict=True) if m in run.pooled_metrics]
         together = "computed from the predictions of all folds of a repeat together"
         if len(pooled) == len(names) or all(data.pooled for data in folded):
             sentences.append(f"Each figure was {together}.")
@@ -53,7 +55,9 @@ def _metric_sentences(results: RunResults) -> list[str]:
             "predicted log odds, and the intercept that of one whose slope is fixed at 1."
         )
     if columns := list(dict.fromkeys(c[0] for cell in run.cells for c in cell.subgroups)):
-        sentences.append(f"The figures were also computed in the subgroups by {listed(columns)}.")
+        sentences.append(
+            f"Subgroups by {listed(columns)} were also scored, with bootstrap intervals."
+        )
     return sentences
 
 
@@ -80,7 +84,9 @@ def _interval_sentences(results: RunResults, table: ScoreTable) -> list[str]:
 
 def _test_sentences(results: RunResults, table: ScoreTable) -> list[str]:
     run, ranks, sentences = results.run, RankTests(table), []
-    scored = results.scores.groupby("dataset")["method"].unique()
+    alone = [method.label for method in run.methods if method.instances_of]  # which are not tested
+    scores = results.scores[~results.scores["method"].isin(alone)]
+    scored = scores.groupby("dataset")["method"].unique()
     baseline = choose_baseline(ranks)
     paired = [name for name, methods in scored.items() if baseline in methods and len(methods) > 1]
     by_fold, tests = {name for _, name in table.fold_scores}, []
@@ -91,8 +97,10 @@ def _test_sentences(results: RunResults, table: ScoreTable) -> list[str]:
     if tests:
         n_tests = sum(len(scored[name]) - 1 for name in paired)
         holm = ", with Holm's correction" if n_tests > 1 else ""
+        others = [f"'{label}'" for label in scores["method"].unique() if label != baseline]
+        which = f"The method {others[0]}" if len(others) == 1 else "Each other method"
         sentences.append(
-            f"Each other row was compared with '{baseline}' by {' or '.join(tests)} (two-sided, at "
+            f"{which} was compared with '{baseline}' by {' or '.join(tests)} (two-sided, at "
             f"the 0.05 level){holm}."
         )
     if columns := list(dict.fromkeys(name for data in run.datasets for name in data.confounders)):
@@ -153,13 +161,17 @@ def _survival_time_sentences(results: RunResults) -> list[str]:
         data.columns.get("time", "time") for data in results.run.datasets if not data.missing
     }
     name = columns.pop() if len(columns) == 1 else "time"
-    return [
+    curves = [
         f"Survival at {name} = {times} was predicted from Breslow's baseline hazard, which was "
-        "fitted to held-out risks of the training bags.",
-        "The cumulative/dynamic AUC (Uno et al. 2007) and the Brier score (Graf et al. 1999) at a "
-        "time were weighted by the inverse probability of being uncensored, as estimated from the "
-        "test bags.",
+        "fitted to held-out risks of the training bags."
     ]
+    metrics = "The cumulative/dynamic AUC (Uno et al. 2007)"
+    if results.scores.filter(regex="^brier_").notna().any(axis=None):
+        metrics += " and the Brier score (Graf et al. 1999) at a time were"
+    else:  # as for a model that was saved before miltool had curves
+        curves, metrics = [], f"{metrics} at {name} = {times} was"
+    weights = "the inverse probability of being uncensored, as estimated from the test bags"
+    return [*curves, f"{metrics} weighted by {weights}."]
 
 
 def _ratio_sentences(results: RunResults) -> list[str]:
@@ -173,11 +185,11 @@ def _ratio_sentences(results: RunResults) -> list[str]:
     terms = list(
         dict.fromkeys(n for data in datasets for n in (*data.covariates, *data.confounders))
     )
-    adjusted = f", together with {listed(terms)}" if terms else ""
+    adjusted = f", and on {listed(terms)}" if terms else ""
     is_clustered = any(data.groups and data.groups < sum(data.tested) for data in datasets)
     robust = ", with variances that allow for the groups" if is_clustered else ""
     return [
         f"{kind} ratios come from an unpenalised {model} of the test bags' outcomes on the "
-        f"method's score of the instances, per standard deviation{adjusted}.",
+        f"method's score of the instances (per standard deviation){adjusted}.",
         f"Their intervals and p-values are Wald's{robust}.",
     ]

@@ -58,9 +58,10 @@ def _model_sentences(run: Run) -> list[str]:
     if len(families) > _MAX_METHODS:
         sentences.append("The file run.json has the settings of each.")
     else:
-        sentences += filter(
-            None, (_describe_family(*f, run.task, version) for f in families.items())
-        )
+        for name, members in families.items():
+            if description := _describe_family(name, members, run.task, version):
+                subject = "It" if len(methods) == 1 else f"The method '{name}'"
+                sentences.append(f"{subject} {description}.")
         if version and any(_is_built_in(method.spec) for method in methods):
             sentences.append(
                 f"All settings not stated here were the defaults of miltool {version}."
@@ -93,7 +94,7 @@ def _saved_model_sentences(model: ModelRecord) -> list[str]:
 
 
 def _describe_family(name: str, members: list[MethodRecord], task: str, version: str | None) -> str:
-    """Return a sentence on one method, or on all the points of a sweep; "" if its name says all."""
+    """Return words such as "had bins = 5" on a method or a sweep; "" if its name says all."""
     spec, points = members[0].spec, [member.curve for member in members if member.curve]
     settings = {key: value for key, value in spec.items() if key not in ("type", "object")}
     settings |= {k: v for k, v in _known_defaults(spec, task, version).items() if k not in spec}
@@ -102,6 +103,8 @@ def _describe_family(name: str, members: list[MethodRecord], task: str, version:
         clauses.append(f"was {_shortened(str(spec['object']))}")
     elif "type" in spec and not _is_built_in(spec):
         clauses.append(f"was {_shortened(str(spec['type']))}, which is not part of miltool")
+    elif "type" in spec and not _is_named_in(builtin.METHODS, spec):
+        clauses.append(f"was the single-instance learner {spec['type']} on each bag's mean")
     elif spec.get("type", name) != name:
         clauses.append(f"was miltool's {spec['type']}")
     if points:
@@ -114,7 +117,7 @@ def _describe_family(name: str, members: list[MethodRecord], task: str, version:
     if settings:
         described = [f"{key} = {_shortened(inline_yaml(value))}" for key, value in settings.items()]
         clauses.append(f"had {listed(described)}")
-    return f"The method '{name}' {', and '.join(clauses)}." if clauses else ""
+    return ", and ".join(clauses)
 
 
 def _shared_settings(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
@@ -130,7 +133,11 @@ def _shared_settings(settings: dict[str, Any], others: list[dict[str, Any]]) -> 
 
 
 def _is_built_in(spec: dict[str, Any]) -> bool:
-    return any(row[0] == spec.get("type") for row in builtin.METHODS + builtin.LEARNERS)
+    return _is_named_in(builtin.METHODS + builtin.LEARNERS, spec)
+
+
+def _is_named_in(rows: builtin.Rows, spec: dict[str, Any]) -> bool:
+    return any(row[0] == spec.get("type") for row in rows)
 
 
 def _known_defaults(spec: dict[str, Any], task: str, version: str | None) -> dict[str, Any]:
@@ -138,8 +145,7 @@ def _known_defaults(spec: dict[str, Any], task: str, version: str | None) -> dic
 
     Those of None are left out, as the method then chooses for itself.
     """
-    is_method = any(row[0] == spec.get("type") for row in builtin.METHODS)
-    if not is_method or version != core_versions()["miltool"]:
+    if not _is_named_in(builtin.METHODS, spec) or version != core_versions()["miltool"]:
         return {}
     from miltool.specs.parameters import default_parameters  # scikit-learn is slow to import
     from miltool.specs.registry import METHODS
@@ -153,7 +159,7 @@ def _known_defaults(spec: dict[str, Any], task: str, version: str | None) -> dic
 def _covariate_sentences(run: Run) -> list[str]:
     """Say how the covariates were used, and what the rows with and without them are."""
     names = list(dict.fromkeys(name for data in run.datasets for name in data.covariates))
-    if not names:
+    if not names or (run.model and not run.baseline):  # such a model may never have seen them
         return []
     regression = f"{_REGRESSIONS[run.task]} regression"
     noun = "covariate" if len(names) == 1 else "covariates"
@@ -167,7 +173,7 @@ def _covariate_sentences(run: Run) -> list[str]:
             "A row marked '(instances alone)' is the same fitted method without the covariates."
         )
     if run.baseline:
-        sentences.append(f"The row '{run.baseline}' is a {regression} on the covariates alone.")
+        sentences.append(f"The row '{run.baseline}' is that regression on the covariates alone.")
     return sentences
 
 
