@@ -14,20 +14,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from miltool.analysis.table import NOT_AVAILABLE
-from miltool.core.tasks import SURVIVAL
 from miltool.models.ratios import SCORE_TERM
 from miltool.reporting.panels import wrap
 from miltool.reporting.plot_data import PlotData
 from miltool.reporting.plotting import COLOURS, GREY, Plot
-from miltool.reporting.tables import format_p, format_with_interval
+from miltool.reporting.ratios import format_ratio
+from miltool.reporting.tables import format_p
 
 _LINE_INCHES, _AXIS_INCHES = 0.21, 2.8  # a line of text is the unit of y, which grows downwards
 _LETTER_POINTS = 5.6  # about the width of a letter
 _TERM_LETTERS, _HEADING_LETTERS = 34, 70  # in one line
 _MAX_TERMS = 40  # of one regression
-_LARGEST = 20  # the axis reaches at most this ratio and its inverse
-_TICKS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20)
+# The axis reaches out this far from 1, either way, for an interval and for a ratio itself.
+_MAX_BOUND, _MAX_RATIO = 20, 1000
+_TICKS, _SPARSE_TICKS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20), (0.001, 0.01, 0.1, 1, 10, 100, 1000)
 
 _Regressions = list[tuple[str, pd.DataFrame]]  # each with its heading
 
@@ -42,11 +42,12 @@ def forest_plots(data: PlotData) -> list[Plot]:
     ]
     if not any(rows["ratio"].notna().any() for _, rows in regressions):
         return []
-    kind = "hazard ratio" if data.results.task is SURVIVAL else "odds ratio"
+    dataset = next(each for each in data.datasets if each.name in {name for name, _ in by_cell})
+    kind = data.results.task.ratio_noun(dataset.classes)
     caption = f"{kind.capitalize()}s on the test bags, with 95% intervals."
     if any(len(rows) > 1 for _, rows in regressions):
         caption += " Each term is adjusted for the others under its heading."
-    caption += " The score's ratio is for one standard deviation (SD)."
+    caption += " The score is that of the instances alone, per standard deviation (SD)."
     caption += " An arrow marks an interval that runs past the axis."
     if any(len(rows) > _MAX_TERMS for _, rows in regressions):
         caption += f" Only the first {_MAX_TERMS} terms are drawn."
@@ -60,7 +61,10 @@ def _draw(regressions: _Regressions, kind: str, figure: Figure) -> None:
     limits = _axis_limits(ratios)
     axes = figure.add_axes((0, 0, 1, 1), xscale="log", xlim=limits, yticks=[])
     axes.spines["left"].set_visible(False)
-    ticks = [tick for tick in _TICKS if limits[0] <= tick <= limits[1]]
+    is_wide = max(1 / limits[0], limits[1]) > _MAX_BOUND
+    ticks = [
+        tick for tick in (_SPARSE_TICKS if is_wide else _TICKS) if limits[0] <= tick <= limits[1]
+    ]
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlabel(f"{kind} (log scale)")
@@ -99,10 +103,11 @@ def _draw(regressions: _Regressions, kind: str, figure: Figure) -> None:
 
 
 def _axis_limits(ratios: pd.DataFrame) -> tuple[float, float]:
-    """Return limits that hold 0.5, 2 and, as far as `_LARGEST` allows, every interval."""
-    ends = ratios[["low", "high"]].to_numpy()
-    low, high = np.nanmin([*ends.flat, 0.5]) / 1.1, np.nanmax([*ends.flat, 2]) * 1.1
-    return max(low, 1 / _LARGEST), min(high, _LARGEST)
+    """Return limits that hold 0.5, 2 and, within reason, every ratio and interval."""
+    low, high = min(0.5, ratios["low"].min()) / 1.1, max(2, ratios["high"].max()) * 1.1
+    low = min(max(low, 1 / _MAX_BOUND), ratios["ratio"].min() / 1.5)
+    high = max(min(high, _MAX_BOUND), ratios["ratio"].max() * 1.5)
+    return max(low, 1 / _MAX_RATIO), min(high, _MAX_RATIO)
 
 
 def _draw_interval(axes: Axes, row: Any, y: float, limits: tuple[float, float]) -> None:
@@ -122,6 +127,4 @@ def _term_label(term: str) -> str:
 
 
 def _numbers(row: Any) -> str:
-    if np.isnan(row.ratio):
-        return NOT_AVAILABLE
-    return format_with_interval(row.ratio, row.low, row.high, 2)
+    return format_ratio(row.ratio, row.low, row.high)

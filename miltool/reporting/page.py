@@ -25,9 +25,11 @@ from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
+from miltool.reporting.evaluation import model_blocks
 from miltool.reporting.methods_text import methods_blocks
 from miltool.reporting.plots import Plots, list_plots
 from miltool.reporting.plotting import Plot, data_uri, render
+from miltool.reporting.ratios import ratio_blocks
 from miltool.reporting.survival_curves import log_rank_blocks
 
 
@@ -116,7 +118,8 @@ class _RunSection:
     survival curves, `confusions` the confusion matrices, and `tuning` the settings that tuning
     chose. The paired tests set each method against the covariates alone (`covariate_blocks`) or
     else against a baseline method (`method_blocks`), and compare data sets of the same bags
-    (`dataset_blocks`).
+    (`dataset_blocks`). `model` has what the evaluation of a saved model adds, and `ratios` the
+    tables of hazard or odds ratios.
     """
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
@@ -141,6 +144,8 @@ class _RunSection:
         self.published = tables.published_blocks(accuracy)
         self.conclusions = judge_conclusions(accuracy)
         self.tuning = tables.tuning_blocks(self.run)
+        self.model = model_blocks(results)
+        self.ratios = [] if is_long else ratio_blocks(results)
         self.methods = methods_blocks(results)
 
 

@@ -5,6 +5,7 @@ the rows move apart to make room for it, so names may be of any length. All size
 """
 
 import math
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -37,10 +38,13 @@ class LegendEntry(NamedTuple):
     def lines(self, width: float) -> list[str]:
         """Return "name: text" in one line or, if that is too wide, with the name above the text."""
         n_letters = int(width * _LEGEND_LETTERS) - (4 if self.colour else 0)
-        parts = [f"{self.name}:", self.text] if self.name and self.text else [self.name + self.text]
-        if len(" ".join(parts)) <= n_letters:
-            parts = [" ".join(parts)]
-        return [line for part in parts for line in wrap(part, n_letters)]
+        whole = f"{self.name}: {self.text}" if self.name and self.text else self.name + self.text
+        if len(whole) <= n_letters:
+            return wrap(whole, n_letters)
+        # An interval stays in one piece.
+        parts = [self.text] if len(self.text) <= n_letters else re.split(r" (?=\[)", self.text)
+        name = f"{self.name}:" if self.name and self.text else self.name
+        return [line for part in (name, *parts) for line in wrap(part, n_letters)]
 
 
 class Panel(NamedTuple):

@@ -14,7 +14,6 @@ import pandas as pd
 
 from miltool.analysis.fold_statistics import fold_intervals, stored_intervals
 from miltool.analysis.table import ScoreTable, round_half_up, scored_metrics
-from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run, RunResults
 from miltool.reporting.panels import MAX_COLUMNS, LegendEntry
 from miltool.reporting.plotting import COLOURS
@@ -36,20 +35,19 @@ class ScoreTexts:
         self._tables = {table.metric: table for table in tables}
         self._texts: dict[str, dict[tuple[str, str], str]] = {}
 
-    def get(self, metric: str, method: str, dataset: str, title: str = "") -> str:
+    def get(self, metric: str, method: str, dataset: str, title: str) -> str:
         """Return text such as "AUC 83.10 [75.00, 90.20]", or "" if the run has no such score."""
         if metric not in self._metrics:
             return ""
         if metric not in self._texts:
             self._texts[metric] = self._format_cells(metric)
         text = self._texts[metric].get((method, dataset))
-        title = title or METRICS[metric].title
-        title += ":" if title[-1].isdecimal() else ""  # as in "AUC at 60", which a number follows
         return f"{title} {text}" if text else ""
 
-    def entries(self, metrics: Sequence[str], method: str, dataset: str) -> list[LegendEntry]:
-        """Return a line of a legend for each of these metrics that has a score."""
-        return [LegendEntry(text) for name in metrics if (text := self.get(name, method, dataset))]
+    def entries(self, titles: dict[str, str], method: str, dataset: str) -> list[LegendEntry]:
+        """Return a line of a legend for each metric that has a score. `titles` is by metric."""
+        texts = (self.get(metric, method, dataset, title) for metric, title in titles.items())
+        return [LegendEntry(text) for text in texts if text]
 
     def _format_cells(self, metric: str) -> dict[tuple[str, str], str]:
         table = self._tables.get(metric) or ScoreTable.from_results(self._results, metric)

@@ -28,7 +28,11 @@ from miltool.reporting.plot_data import PlotData
 from miltool.reporting.plotting import COLOURS, Plot
 
 _MAX_POINTS = 1000
-_CALIBRATION_METRICS = ("brier", "calibration_slope", "calibration_intercept")
+_CALIBRATION_METRICS = {
+    "brier": "Brier score",
+    "calibration_slope": "slope",
+    "calibration_intercept": "intercept",
+}
 _BRACKETS = " Brackets hold 95% intervals."
 _RELIABILITY_CAPTION = (
     "Reliability: how often the positive class (of more than two, the predicted one) was the true "
@@ -97,7 +101,7 @@ def _draw_scatters(data: PlotData, figure: Figure) -> None:
         for method, rows in first.items():
             values = [each[["label", "prediction"]].to_numpy() for each in first.values()]
             ends, target = (np.min(values), np.max(values)), dataset.columns.get("target", "")
-            legend = data.scores.entries(("rmse", "r2"), method, dataset.name)
+            legend = data.scores.entries({"rmse": "RMSE", "r2": "R²"}, method, dataset.name)
             panels.append(
                 Panel(data.title(dataset, method), partial(draw, rows, ends, target), legend)
             )
@@ -172,7 +176,8 @@ def _draw_reliability(data: PlotData, figure: Figure) -> None:
         methods = [m for m, rows in by_method.items() if rows["probability"].notna().any()]
         if len(data.datasets) > 1:
             legend = [
-                LegendEntry(data.scores.get("brier", m, name), m, data.colour(m)) for m in methods
+                LegendEntry(data.scores.get("brier", m, name, "Brier"), m, data.colour(m))
+                for m in methods
             ]
             panels.append(Panel(name, partial(draw, dataset, methods), legend))
         else:

@@ -45,7 +45,8 @@ from miltool.reporting.panels import (
 )
 from miltool.reporting.plot_data import PlotData
 from miltool.reporting.plotting import COLOURS, Plot, legend_above
-from miltool.reporting.tables import describe_p, format_p, format_with_interval
+from miltool.reporting.ratios import format_ratio
+from miltool.reporting.tables import describe_p, format_p
 
 _CUTS = {  # by whether the cut was fixed in training
     True: "split by a cut that was fixed in each model's training",
@@ -57,9 +58,10 @@ _KAPLAN_MEIER_CAPTION = (
     "counts once."
 )
 _CALIBRATION_CAPTION = (
-    "Calibration at {0}: the Kaplan-Meier estimate of having no event by then, against the "
+    "Calibration at {}: the Kaplan-Meier estimate of having no event by then, against the "
     "predicted probability. A dot stands for test bags with like predictions (of several repeats, "
-    "the first), and its line for a 95% interval. Sound probabilities lie on the diagonal."
+    "the first), and its line for a 95% interval. Sound probabilities lie on the diagonal. The "
+    "Brier score and the AUC are those at that time."
 )
 _NO_TEST_NOTE = (
     "Over folds there is no log-rank test: their models share training bags, so it would find a "
@@ -99,7 +101,7 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
         table_rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
         if (method, name) in tests:
             chi_square, p = tests[method, name]
-            ratio = format_with_interval(*groups.hazard_ratio(), 2)
+            ratio = format_ratio(*groups.hazard_ratio())
             table_rows[-1] += [ratio, f"{chi_square:.2f}", format_p(p)]
         elif tests:
             table_rows[-1] += [NOT_AVAILABLE] * 3
@@ -109,12 +111,11 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
             notes.append(_EMPTY_GROUP_NOTE)
     if len(tests) > 1:
         notes.append(f"The p-values have Holm's correction for these {len(tests)} tests.")
-    title = "Low and high risk"
-    header = ["method", "data set", "events at low risk", "events at high risk"]
+    title = f"Events among the test bags at low and at high risk, {_describe_cuts(cells.values())}."
+    header = ["method", "data set", "low risk", "high risk"]
     if tests:
-        title = "The log-rank test and the hazard ratio (95% interval) of high against low risk"
+        title += " The hazard ratio has its 95% interval, and χ² and p are the log-rank test's."
         header += ["hazard ratio", "χ²", "p"]
-    title += f", {_describe_cuts(cells.values())}."
     return [Grid(title, header, table_rows, n_label_columns=2), Notes(list(dict.fromkeys(notes)))]
 
 
@@ -141,7 +142,7 @@ def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
         draw_bins(axes, bins.dropna(), colour)
         set_unit_square(axes, f"predicted survival\n{when}", f"observed survival\n{when}")
 
-    panels, metrics = [], [at_time("brier", time), at_time("auc", time)]
+    panels, metrics = [], {at_time("brier", time): "Brier score", at_time("auc", time): "AUC"}
     for dataset, method, rows in data.cells():
         if _predicts_survival(rows, time):
             bins = calibration_bins(rows, dataset, time)
@@ -165,9 +166,9 @@ def _draw_kaplan_meier(data: PlotData, figure: Figure) -> None:
     tests, panels = log_rank_tests(data.results), []
     for dataset, method, rows in data.cells():
         groups = RiskGroups.from_rows(rows, dataset)
-        legend = data.scores.entries(["c_index"], method, dataset.name)
+        legend = data.scores.entries({"c_index": "C-index"}, method, dataset.name)
         if test := tests.get((method, dataset.name)):  # χ² and its p-value
-            ratio = format_with_interval(*groups.hazard_ratio(), 2)
+            ratio = format_ratio(*groups.hazard_ratio())
             correction = " (Holm)" if len(tests) > 1 else ""
             legend.append(LegendEntry(f"hazard ratio {ratio}"))
             legend.append(LegendEntry(f"log-rank {describe_p(test[1])}{correction}"))
