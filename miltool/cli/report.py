@@ -1,4 +1,4 @@
-"""`miltool report`, which opens saved results and calls `Results.report`.
+"""`miltool report`, which opens saved results and calls `Results.report` and `Results.figures`.
 
 A *run* is an experiment whose results were saved in a folder. `miltool.rank` loads the scores as
 `Results`, which ranks the methods. `option` is `click.option` with the flags and the metavar in one
@@ -21,12 +21,16 @@ from miltool.cli.options import option
     type=Path,
     help="Where to write the page.  [default: report.html in PATH]",
 )
+@option("--figures DIR", type=Path, help="Also write each plot there, as a PDF and a 300 dpi PNG.")
 @options.force_option
-def report(path: Path, output: Path | None, force: bool) -> None:
+def report(path: Path, output: Path | None, figures: Path | None, force: bool) -> None:
     """Write results as one self-contained HTML page.
 
     PATH is a run's folder or a folder of runs.
     """
     output = output or (path if path.is_dir() else path.parent) / "report.html"
-    miltool.rank(path).report(output, force=force)
+    results = miltool.rank(path)
+    results.report(output, force=force)
     click.echo(output)
+    for file in results.figures(figures, force=force) if figures else ():
+        click.echo(file)

@@ -1,13 +1,18 @@
 import html
+import io
 import json
 import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from miltool.experiments.results import ModelRecord
 from tests.made_up_results import AWKWARD, frame, paper_run, predicted, results_of, sweep
+from tests.reporting.made_up_survival import survival_run
 
 # Loads the page in a frame of each width, opens every fold-out, and reports what it sees.
 PROBE = """<!doctype html><pre id="seen"></pre>
@@ -54,6 +59,25 @@ def test_the_page_shows_what_the_predictions_tell(cli, tmp_path):
     assert all(part in page for part in ("ROC curves", "Precision-recall", "<h3>Methods"))
     assert "rank" not in page.partition("<body>")[2]
     assert len(page) < 200_000
+
+
+def test_the_figures_are_the_pages_plots_as_files(cli, tmp_path):
+    results = survival_run(covariates=[])
+    results.run.model = ModelRecord(unfamiliar=12.5)
+    results.save(tmp_path)
+    page, *files = map(
+        Path, cli("report", tmp_path, "--figures", tmp_path / "a" / "b").stdout.split()
+    )
+    names = ("kaplan_meier", "calibration_60", "forest")
+    assert [file.name for file in files] == [
+        f"{n}.{kind}" for n in names for kind in ("pdf", "png")
+    ]
+    text = page.read_text(encoding="utf-8")
+    assert text.count("<img") == len(names)
+    assert all(part in text for part in ("stage=III", "Unfamiliar"))
+    assert Image.open(io.BytesIO(files[1].read_bytes())).info["dpi"] == pytest.approx(
+        (300, 300), abs=0.1
+    )
 
 
 def test_the_page_never_replaces_another_kind_of_file(cli, runs):

@@ -18,7 +18,7 @@ RATIOS = [
 
 
 def survival_run(methods=("auto",), bags=120, **record):
-    """Each method has its three rows, and is worse than the one before it."""
+    """Each method is worse than the one before it, and has three rows unless `covariates=[]`."""
     random = np.random.default_rng(3)
     truth = random.normal(size=bags)
     death, end = random.exponential(60 * np.exp(-truth)), random.uniform(20, 120, bags)
@@ -28,6 +28,8 @@ def survival_run(methods=("auto",), bags=120, **record):
         alone = MethodRecord(label=f"{label} (instances alone)", spec={}, instances_of=label)
         records += [MethodRecord(label=label, spec={"type": "auto"}), alone]
     records.append(MethodRecord(label="covariates", spec={"type": "covariates"}))
+    if record.get("covariates") == []:
+        records = records[:-1:2]
     rows, frames, cells = [], [], []
     for index, method in enumerate(records):
         noise = 3 if method.instances_of else 0.3 * 2**index
@@ -60,7 +62,7 @@ def survival_run(methods=("auto",), bags=120, **record):
         methods=records,
         datasets=[DatasetRecord(name="d1", **record)],
         cells=cells,
-        baseline="covariates",
+        baseline="covariates" if record["covariates"] else "",
     )
     predictions = pd.concat(frames, ignore_index=True)
     return MadeUp(run, pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *METRICS]), lambda: predictions)
