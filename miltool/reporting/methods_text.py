@@ -18,7 +18,7 @@ from miltool.reporting.methods_data import data_sentences, listed
 from miltool.reporting.methods_statistics import statistics_sentences
 from miltool.specs import builtin
 
-_MAX_METHODS = 8  # that get a sentence each
+_MAX_METHODS, _MAX_METHODS_IF_SWEPT = 8, 4  # that get a sentence each
 _MAX_SETTING_LETTERS = 200
 _LIBRARIES = ("python", "numpy", "scipy", "scikit-learn", "numba", "pandas", "torch")
 _REGRESSIONS = {"classification": "logistic", "regression": "linear", "survival": "Cox"}
@@ -55,7 +55,7 @@ def _model_sentences(run: Run) -> list[str]:
         sentences.append(f"We compared {variants}, with several values of {listed(swept)}.")
     else:
         sentences.append(f"We compared {len(methods):,} methods: {names}.")
-    if len(families) > _MAX_METHODS:
+    if len(families) > (_MAX_METHODS_IF_SWEPT if swept else _MAX_METHODS):
         sentences.append("The file run.json has the settings of each.")
     else:
         for name, members in families.items():
@@ -117,7 +117,7 @@ def _describe_family(name: str, members: list[MethodRecord], task: str, version:
     if settings:
         described = [f"{key} = {_shortened(inline_yaml(value))}" for key, value in settings.items()]
         clauses.append(f"had {listed(described)}")
-    return ", and ".join(clauses)
+    return ". It ".join(clauses) if len(clauses) > 2 else ", and ".join(clauses)
 
 
 def _shared_settings(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
