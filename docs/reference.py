@@ -17,12 +17,12 @@ PROSE = ("Examples", "Notes", "References")  # the sections that list no names
 INTERNAL = """
     all_estimators calibrate_scores call_hook check_outcome check_settings combined_proba
     combined_removal_scores decision_thresholds default_positive drop_unlabelled effective_params
-    embed_new_bags exceeds_load_limit file_ranges fit_boosting_round fit_device fit_for_task
-    fit_remarks for_class_codes from_predictions get_params instance_log_ratios instances_by_column
-    is_training map_by_size min_max needs_covariates nested_estimators refuse_if_large
-    score_new_bags sorted_columns split_into_runs task_type test_part threshold_objective to_svr
-    training_classes training_indices transform_clean transform_features will_calibrate with_caps
-    with_covariates with_scaling with_targets
+    embed_new_bags exceeds_load_limit excluding file_ranges fit_baseline_hazard fit_boosting_round
+    fit_device fit_for_task fit_remarks fit_risk_cut for_class_codes get_params instance_log_ratios
+    instances_by_column is_training map_by_size min_max needs_covariates nested_estimators
+    refuse_if_large score_new_bags sorted_columns split_into_runs task_type test_part
+    threshold_objective to_svr training_classes training_indices transform_clean transform_features
+    will_calibrate with_caps with_covariates with_scaling with_targets
 """.split()  # noqa: SIM905
 
 

@@ -22,24 +22,12 @@ from miltool.analysis.chance import average_precision_bias
 from miltool.core.errors import flag
 from miltool.core.known_covariates import COVARIATES_UNUSED
 from miltool.core.metrics import METRICS, WITHIN
+from miltool.core.wording import join_names, pluralise
 from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
 from miltool.models.baselines import below_baseline_notes
 
 ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
-MAX_NAMES = 5  # that a long list spells out
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
-
-
-def join_names(names: list[str]) -> str:
-    """Join names as in "a, b and c". A long list ends with a count, as in "and 7 more"."""
-    if len(names) > MAX_NAMES + 1:
-        names = [*names[:MAX_NAMES], f"{len(names) - MAX_NAMES} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
-
-
-def pluralise(count: int, noun: str) -> str:
-    """Return a count with its noun, as in "1 fold" or "3 folds"."""
-    return f"{count} {noun}s" if count > 1 else f"{count} {noun}"
 
 
 def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDataset]) -> list[str]:

@@ -322,6 +322,19 @@ class Results:
         return sum(run_of(self).run.datasets[0].tested)
 
     @property
+    def groups(self) -> int | None:
+        """Of `Model.evaluate`: the number of groups, such as patients, among the test bags."""
+        self._model_record()
+        return run_of(self).run.datasets[0].groups
+
+    @property
+    def positive(self) -> Label | None:
+        """Of `Model.evaluate`: the positive class, if there are two classes."""
+        self._model_record()
+        labels = run_of(self).run.datasets[0].labels
+        return labels[1] if len(labels) == 2 else None
+
+    @property
     def notes(self) -> list[str] | None:
         """The sentences under the first table, on what threatens its figures; None without any."""
         return list(self._tables[0].notes) or None

@@ -34,6 +34,7 @@ from miltool.core.regression_fits import calibration_intercept, calibration_slop
 from miltool.core.scores import predicted_codes
 from miltool.core.survival import concordance  # Harrell's C-index
 from miltool.core.time_metrics import auc_at, brier_at
+from miltool.core.wording import format_time
 
 Array = NDArray[Any]
 WITHIN = "_within"  # ends the name of a metric that compares bags only within a stratum
@@ -244,16 +245,12 @@ def scaled_metrics(names: Iterable[str], predictions: Predictions) -> list[float
 
 def at_time(prefix: str, time: float) -> str:
     """Return the name of a metric or a column at a time, such as "auc_60" or "survival_2.5"."""
-    return f"{prefix}_{_format_time(time)}"
+    return f"{prefix}_{format_time(time)}"
 
 
 def times_of(metrics: Iterable[str]) -> list[float]:
     """Return the distinct times at which the named metrics judge survival, ascending."""
     return sorted({time for name in metrics if (time := METRICS[name].time)})
-
-
-def _format_time(time: float) -> str:
-    return np.format_float_positional(float(time), trim="-")
 
 
 def _balanced_accuracy(y_true: Array, y_score: Array) -> float:

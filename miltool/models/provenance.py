@@ -46,8 +46,8 @@ def check_same_selection(training: dict[str, Any], test: Dataset) -> None:
     `training` is what `describe_training` gave. A model does not remember `where`, since that
     option may as well have set the test bags aside.
     """
-    if training["where"] and test.bag_columns.holdout and len(test.ids) > training["held_out_bags"]:
-        holdout = test.bag_columns.holdout_name
+    holdout = test.bag_columns.holdout_name
+    if training["where"] and holdout and len(test.ids) > training["held_out_bags"]:
         raise DataError(
             f"training chose the bags with {training['where']}, and held out "
             f"{training['held_out_bags']} of them, but {len(test.ids)} bags have {holdout}. Repeat "

@@ -5,7 +5,6 @@ covariate, and each level of a categorical covariate but its reference.
 """
 
 import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,13 +21,13 @@ from miltool.core.regression_fits import (
     sandwich_variances,
 )
 from miltool.core.survival import RiskSets
+from miltool.core.wording import join_names, pluralise
 
 SCORE_TERM = "score"
 _EVENTS_PER_TERM = 5  # with fewer, Wald's intervals fail (Vittinghoff and McCulloch 2007)
 _FEW_LEVELS, _MAX_LEVELS = 10, 50  # between these, the number of bags decides what is too many
 _BAGS_PER_LEVEL = 5
 _MIN_NEW_SPREAD = 1e-5  # the fraction of a term's spread that the terms before it must leave
-_MAX_NAMES = 5  # in one note
 
 
 class Ratio(NamedTuple):
@@ -131,7 +130,7 @@ def _complete_bags(
         ]
         notes.append(
             f"{n_left_out:,} of {len(y):,} bags {'is' if n_left_out == 1 else 'are'} left out, "
-            f"as {_listed(names, 'or')} is missing."
+            f"as {join_names(names, conjunction='or')} is missing."
         )
     return is_complete
 
@@ -145,10 +144,11 @@ def _covariate_terms(covariates: list[_Covariate], notes: list[str]) -> list[_Te
             references.append(f"{name}={levels[codes[0]]}")
             terms += [_standardised(f"{name}={levels[one]}", values == one) for one in codes[1:]]
         else:
-            terms.append(_standardised(name + " (covariate)" * (name == SCORE_TERM), values))
+            term = f"{name} (covariate)" if name == SCORE_TERM else name
+            terms.append(_standardised(term, values))
     if references:
         subject = "level is" if len(references) == 1 else "levels are"
-        notes.append(f"The reference {subject} {_listed(references, 'and', len(references))}.")
+        notes.append(f"The reference {subject} {join_names(references, len(references))}.")
     return terms
 
 
@@ -214,9 +214,9 @@ def _count_events(y: NDArray[Any], groups: Ints) -> int:
 def _note_few_events(
     n_events: int, n_terms: int, is_grouped: bool, is_survival: bool, notes: list[str]
 ) -> None:
-    events = f"{n_events} {'group' if is_grouped else 'bag'}{'s' * (n_events != 1)}"
+    events = pluralise(n_events, "group" if is_grouped else "bag")
     which = "with an event" if is_survival else "of the rarer class"
-    amount = f"{events} {which} for {n_terms} term{'s' * (n_terms != 1)}"
+    amount = f"{events} {which} for {pluralise(n_terms, 'term')}"
     if n_events <= n_terms:
         notes.append(f"No ratio can be estimated from {amount}.")
     elif n_events < _EVENTS_PER_TERM * n_terms:
@@ -269,12 +269,5 @@ def _wald(term: _Term, coef: float, variance: float, freedom: float) -> Ratio:
 
 def _note_no_ratio(names: list[str], reason: str, notes: list[str]) -> None:
     if names:
-        notes.append(f"There is no ratio for {_listed(map(repr, names), 'or')}: {reason}.")
-
-
-def _listed(names: Iterable[str], conjunction: str, limit: int = _MAX_NAMES) -> str:
-    """Return the names as in "a, b or c", with a count in place of those past the limit."""
-    *first, last = names
-    if len(first) > limit:
-        first, last = first[:limit], f"{len(first) + 1 - limit} others"
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
+        terms = join_names(map(repr, names), conjunction="or")
+        notes.append(f"There is no ratio for {terms}: {reason}.")

@@ -13,6 +13,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from miltool.core.errors import quoted_list
+from miltool.core.wording import pluralise
 from miltool.datasets.roles import EXPECTED_REASONS
 from miltool.datasets.summary import left_out_text
 from miltool.reporting.formats import one_line  # replaces line breaks by spaces
@@ -76,12 +77,10 @@ def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
 def _training_rows(training: dict[str, Any]) -> dict[str, Any]:
     """Return the text on a model's training data, by heading. "counts" has the classes' sizes."""
     source = training["name"] + (training["where"] and f", only bags with {training['where']}")
-    sizes = zip(
-        training["classes"], training["counts"], strict=False
-    )  # other tasks have no classes
+    sizes = zip(training["classes"], training["counts"], strict=False)  # empty without classes
     groups = training["groups"] and f"{training['groups']} groups"
     parts = [source, groups, ", ".join(f"'{name}': {n}" for name, n in sizes)]
-    held_out = f"{training['held_out']} ({_count_bags(training['held_out_bags'])})"
+    held_out = f"{training['held_out']} ({pluralise(training['held_out_bags'], 'bag')})"
     return {
         "trained on": "; ".join(filter(None, parts)),
         "held out": training["held_out"] and held_out,
@@ -127,11 +126,7 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def _describe_excluded(counts: dict[str, int]) -> str:
-    return ", ".join(f"{_count_bags(n)} ({reason})" for reason, n in counts.items())
-
-
-def _count_bags(n: int) -> str:
-    return "1 bag" if n == 1 else f"{n} bags"
+    return ", ".join(f"{pluralise(n, 'bag')} ({reason})" for reason, n in counts.items())
 
 
 def _positive_mark(name: str, info: dict[str, Any]) -> str:

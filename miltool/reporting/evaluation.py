@@ -94,7 +94,10 @@ def evaluation_blocks(results: RunResults) -> list[Block]:
 
 def model_blocks(results: RunResults) -> list[Block]:
     """Return what a report adds for the evaluation of a model, and nothing for another run."""
-    return [_metrics_grid(results), *_model_paragraphs(results)] if results.run.model else []
+    if not results.run.model:
+        return []
+    has_more_metrics = len(results.metrics) > len(results.run.metrics)  # than the summary shows
+    return ([_metrics_grid(results)] if has_more_metrics else []) + _model_paragraphs(results)
 
 
 def _model(results: RunResults) -> ModelRecord:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 
 from miltool.core.tasks import SURVIVAL
+from miltool.core.wording import join_names, pluralise
 from miltool.experiments.results import DatasetRecord, RunResults
 
 _MAX_DATASETS = 3  # that are each described in full
@@ -19,10 +20,8 @@ _GIVEN_FOLDS = re.compile(r"(\d+) given folds")
 
 
 def listed(names: Sequence[str], limit: int = _MAX_NAMES) -> str:
-    """Join names as in "a, b and c". Past the limit, a count stands for the rest."""
-    if len(names) > limit + 1:
-        names = [*names[:limit], f"{len(names) - limit:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    """Join names as in "a, b and c", and spell out more of them than a note would."""
+    return join_names(names, limit)
 
 
 def data_sentences(results: RunResults) -> list[str]:
@@ -46,7 +45,7 @@ def data_sentences(results: RunResults) -> list[str]:
 
 def _describe_many(datasets: list[DatasetRecord]) -> list[str]:
     sizes = sorted({dataset.bags for dataset in datasets})
-    span = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 1 else f"{sizes[0]:,}"
+    span = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else f"{sizes[0]}"
     names = listed([dataset.name for dataset in datasets])
     sentences = [f"We used {len(datasets)} data sets of {span} bags of instances: {names}."]
     if changed := [dataset.name for dataset in datasets if dataset.where or dataset.excluded]:
@@ -64,19 +63,21 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
         if trained := _describe_bags(dataset.trained, None, dataset, results):
             sentences.append(f"The model had been trained on {trained}.")
     elif dataset.held_out:
-        sentences = [f"The data set {dataset.name} had {_count(dataset.bags, 'bag')} of instances."]
+        sentences = [
+            f"The data set {dataset.name} had {pluralise(dataset.bags, 'bag')} of instances."
+        ]
         sentences += _describe_split(dataset, tested, results)
     else:
-        sentences = [f"The data set {dataset.name} had {tested or _count(dataset.bags, 'bag')}."]
+        sentences = [f"The data set {dataset.name} had {tested or pluralise(dataset.bags, 'bag')}."]
     sentences += _describe_outcome(dataset)
     if dataset.where:  # which a run does not apply to a test file
         has_test_file = dataset.protocol == _TEST_FILE and not results.run.model
         bags = "The training bags" if has_test_file else "The bags"
         sentences.append(f"{bags} were selected by the condition {dataset.where}.")
     if excluded := dataset.excluded:
-        counted = [f"{reason}: {count:,}" for reason, count in excluded.items()]
+        counted = [f"{reason}: {count}" for reason, count in excluded.items()]
         reasons = "; ".join(counted if len(excluded) > 1 else excluded)
-        total = _count(sum(excluded.values()), "bag")
+        total = pluralise(sum(excluded.values()), "bag")
         sentences.append(f"These numbers are after the exclusion of {total} ({reasons}).")
     return sentences
 
@@ -87,7 +88,7 @@ def _describe_split(dataset: DatasetRecord, tested: str, results: RunResults) ->
     if not tested:
         return [f"The test set was {source}."]
     trained = _describe_bags(dataset.trained, None, dataset, results)
-    trained = trained or _count(dataset.bags - sum(dataset.tested), "bag")
+    trained = trained or pluralise(dataset.bags - sum(dataset.tested), "bag")
     return [
         f"The test set was {source}: {tested}.",
         f"The models were trained on the other {trained}.",
@@ -106,11 +107,13 @@ def _describe_bags(
     """Return words such as "92 bags in 40 groups (45 of class 'no' and 47 of class 'yes')"."""
     if not counts:
         return ""
-    text = _count(sum(counts), "bag") + (f" in {_count(n_groups, 'group')}" if n_groups else "")
+    text = pluralise(sum(counts), "bag") + (
+        f" in {pluralise(n_groups, 'group')}" if n_groups else ""
+    )
     if results.task is SURVIVAL:
-        return f"{text} ({sum(counts[1:]):,} with the event and {counts[0]:,} censored)"
+        return f"{text} ({sum(counts[1:])} with the event and {counts[0]} censored)"
     padded = zip(dataset.classes, counts + [0] * len(dataset.classes), strict=False)
-    by_class = [f"{count:,} of class '{name}'" for name, count in padded]
+    by_class = [f"{count} of class '{name}'" for name, count in padded]
     return f"{text} ({listed(by_class)})" if by_class else text
 
 
@@ -143,7 +146,3 @@ def _describe_design(dataset: DatasetRecord, is_brief: bool) -> str:
     repeats = "" if n_repeats == "1" else f"{n_repeats} repeats of "
     groups = ", with all the bags of a group in one fold" if by_group else ""
     return f"by {repeats}{n_folds}-fold cross-validation ({scheme}){groups}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

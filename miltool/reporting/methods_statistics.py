@@ -1,11 +1,9 @@
-"""The sentences of a Methods section that say how a run's figures, intervals and tests were made.
+"""The sentences of a Methods section that say how a run's metrics, intervals and tests were made.
 
 Each sentence is there only if the run's report has what it describes. A `ScoreTable` has one
 metric's scores by method and data set; its `fold_scores` are those of the cells that have a score
 for each fold. A *pooled* metric is computed once from all the folds of a repeat.
 """
-
-import numpy as np
 
 from miltool.analysis.fold_statistics import widens_best_interval
 from miltool.analysis.risk_groups import counts_patients_once, is_cut_in_training
@@ -13,6 +11,7 @@ from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics
 from miltool.core.metrics import METRICS
 from miltool.core.tasks import SURVIVAL
+from miltool.core.wording import format_time
 from miltool.experiments.results import RunResults
 from miltool.reporting.methods_data import listed
 from miltool.reporting.tables import MAX_DETAILED_METHODS
@@ -44,11 +43,11 @@ def _metric_sentences(results: RunResults) -> list[str]:
         pooled = [n for n, m in zip(names, metrics, strict=True) if m in run.pooled_metrics]
         together = "computed from the predictions of all folds of a repeat together"
         if len(pooled) == len(names) or all(data.pooled for data in folded):
-            sentences.append(f"Each figure was {together}.")
+            sentences.append(f"Each metric was {together}.")
         else:
             pooled += [f"those on {data.name}" for data in folded if data.pooled]
             but = f", except for {listed(pooled)}, {together}" if pooled else ""
-            sentences.append(f"In cross-validation a figure is the mean over the test folds{but}.")
+            sentences.append(f"In cross-validation a metric is the mean over the test folds{but}.")
     if "calibration_slope" in scored_metrics(results):
         sentences.append(
             "The calibration slope is that of a logistic regression of the outcome on the "
@@ -65,7 +64,7 @@ def _interval_sentences(results: RunResults, table: ScoreTable) -> list[str]:
     run, sentences = results.run, []
     if table.fold_scores or any(cell.without_fold for cell in run.cells):
         is_pooled = any(name in cell.without_fold for cell in run.cells for name in run.metrics)
-        jackknife = ", by the jackknife for a figure of all folds together" if is_pooled else ""
+        jackknife = ", by the jackknife for a metric of all folds together" if is_pooled else ""
         sentences.append(
             "The 95% confidence intervals over folds are t-intervals with Nadeau and Bengio's "
             f"(2003) correction for the overlap of training sets{jackknife}."
@@ -75,7 +74,8 @@ def _interval_sentences(results: RunResults, table: ScoreTable) -> list[str]:
         which = "Other 95%" if sentences else "The 95%"
         sentences.append(f"{which} confidence intervals are by percentile bootstrap of {units}.")
     if sentences:
-        best = ", and for the best method to allow for its selection" * widens_best_interval(table)
+        selection = ", and for the best method to allow for its selection"
+        best = selection if widens_best_interval(table) else ""
         sentences.append(
             f"They were widened where few bags or errors would leave them too narrow{best}."
         )
@@ -104,7 +104,7 @@ def _test_sentences(results: RunResults, table: ScoreTable) -> list[str]:
             f"the 0.05 level){holm}."
         )
     if columns := list(dict.fromkeys(name for data in run.datasets for name in data.confounders)):
-        use = ", and the paired tests go by that figure" if tests else ""
+        use = ", and the paired tests go by that comparison" if tests else ""
         sentences.append(
             f"Since {listed(columns)} predicted the outcome, bags were also compared only with "
             f"those of their own subgroup{use}."
@@ -156,22 +156,18 @@ def _risk_group_sentences(results: RunResults) -> list[str]:
 def _survival_time_sentences(results: RunResults) -> list[str]:
     if not results.times:
         return []
-    times = listed([np.format_float_positional(time, trim="-") for time in results.times])
+    times = listed([format_time(time) for time in results.times])
     columns = {
         data.columns.get("time", "time") for data in results.run.datasets if not data.missing
     }
     name = columns.pop() if len(columns) == 1 else "time"
-    curves = [
+    return [
         f"Survival at {name} = {times} was predicted from Breslow's baseline hazard, which was "
-        "fitted to held-out risks of the training bags."
+        "fitted to held-out risks of the training bags.",
+        "The cumulative/dynamic AUC (Uno et al. 2007) and the Brier score (Graf et al. 1999) at a "
+        "time were weighted by the inverse probability of being uncensored, as estimated from the "
+        "test bags.",
     ]
-    metrics = "The cumulative/dynamic AUC (Uno et al. 2007)"
-    if results.scores.filter(regex="^brier_").notna().any(axis=None):
-        metrics += " and the Brier score (Graf et al. 1999) at a time were"
-    else:  # as for a model that was saved before miltool had curves
-        curves, metrics = [], f"{metrics} at {name} = {times} was"
-    weights = "the inverse probability of being uncensored, as estimated from the test bags"
-    return [*curves, f"{metrics} weighted by {weights}."]
 
 
 def _ratio_sentences(results: RunResults) -> list[str]:

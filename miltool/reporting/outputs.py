@@ -27,7 +27,6 @@ from miltool.reporting import breakdowns, evaluation, study, tables, uncertainty
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
 from miltool.reporting.formats import as_csv, as_markdown, as_text, frame_as_csv
 from miltool.reporting.latex import as_latex
-from miltool.reporting.methods_text import methods_blocks
 from miltool.reporting.ratios import ratio_blocks
 
 
@@ -56,6 +55,8 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
         frames["ratios.csv"] = results.ratios if of_model is None else of_model
         files |= {"ratios.md": as_markdown(ratios), "ratios.tex": as_latex(ratios)}
     if results.has_single_dataset:
+        from miltool.reporting.methods_text import methods_blocks  # scipy.stats is slow to import
+
         blocks = study.summary_blocks(results, metric_tables)
         files["summary.md"] = as_markdown(blocks + study.covariate_blocks(results, metric_tables))
         files["summary.tex"] = as_latex(blocks)

@@ -17,11 +17,11 @@ import jinja2
 import numpy as np
 
 from miltool.analysis.conclusions import judge_conclusions
-from miltool.analysis.notes import join_names
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
+from miltool.core.wording import join_names
 from miltool.experiments.results import RunResults
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes

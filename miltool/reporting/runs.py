@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from miltool.analysis import differences
-from miltool.analysis.notes import join_names  # as in "a, b and c"
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
+from miltool.core.wording import join_names  # as in "a, b and c"
 from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
 from miltool.reporting.blocks import Block, Grid, Paragraph
 from miltool.reporting.study import other_folds_message, paired_test_blocks

@@ -22,11 +22,11 @@ import pandas as pd
 from miltool.analysis import differences
 from miltool.analysis.chance import CHANCE_LEVELS
 from miltool.analysis.fold_statistics import fold_intervals, stored_intervals
-from miltool.analysis.notes import join_names, pluralise
 from miltool.analysis.table import ScoreTable, round_half_up
 from miltool.core.errors import flag, quoted_list
 from miltool.core.metrics import METRICS
 from miltool.core.tasks import Task
+from miltool.core.wording import join_names, pluralise
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
 from miltool.models.intervals import Interval
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph

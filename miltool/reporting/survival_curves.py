@@ -28,9 +28,10 @@ from miltool.analysis.risk_groups import (
 )
 from miltool.analysis.survival_calibration import calibration_bins
 from miltool.analysis.table import NOT_AVAILABLE
-from miltool.core.metrics import at_time
+from miltool.core.metrics import WITHIN, at_time
 from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks import SURVIVAL
+from miltool.core.wording import format_time, join_names
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.panels import (
@@ -82,7 +83,7 @@ def survival_plots(data: PlotData) -> list[Plot]:
         plots.append(Plot("kaplan_meier", caption, partial(_draw_kaplan_meier, data)))
     for time in data.results.times:
         if any(_predicts_survival(rows, time) for rows in cells):
-            caption = _CALIBRATION_CAPTION.format(_format_time(time))
+            caption = _CALIBRATION_CAPTION.format(format_time(time))
             plots.append(
                 Plot(at_time("calibration", time), caption, partial(_draw_calibration, data, time))
             )
@@ -107,6 +108,9 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
             table_rows[-1] += [NOT_AVAILABLE] * 3
         if not datasets[name].held_out:
             notes.append(_NO_TEST_NOTE if any(map(len, groups)) else _SMALL_FOLD_NOTE)
+        if (method, name) in tests and datasets[name].confounders:
+            columns = join_names(datasets[name].confounders)
+            notes.append(f"The risk groups are not adjusted for {columns}; the table of ratios is.")
         if is_cut_in_training(rows) and not all(map(len, groups)):
             notes.append(_EMPTY_GROUP_NOTE)
     if len(tests) > 1:
@@ -130,10 +134,6 @@ def _predicts_survival(rows: pd.DataFrame, time: float) -> bool:
     return column in rows and bool(rows[column].notna().any())
 
 
-def _format_time(time: float) -> str:
-    return np.format_float_positional(time, trim="-")
-
-
 def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
     """Draw a panel for each data set and method that predicts survival at this time."""
 
@@ -150,7 +150,7 @@ def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
             if n_unknown := bins["observed"].isna().sum():
                 text = f"not followed that long: {n_unknown} of {len(bins)} bins"
                 legend.append(LegendEntry(text))
-            when = axis_label(f"at {_time_column(dataset)} = {_format_time(time)}")
+            when = axis_label(f"at {_time_column(dataset)} = {format_time(time)}")
             panels.append(
                 Panel(
                     data.title(dataset, method),
@@ -166,7 +166,8 @@ def _draw_kaplan_meier(data: PlotData, figure: Figure) -> None:
     tests, panels = log_rank_tests(data.results), []
     for dataset, method, rows in data.cells():
         groups = RiskGroups.from_rows(rows, dataset)
-        legend = data.scores.entries({"c_index": "C-index"}, method, dataset.name)
+        titles = {"c_index": "C-index", "c_index" + WITHIN: "within subgroups"}
+        legend = data.scores.entries(titles, method, dataset.name)
         if test := tests.get((method, dataset.name)):  # χ² and its p-value
             ratio = format_ratio(*groups.hazard_ratio())
             correction = " (Holm)" if len(tests) > 1 else ""

@@ -21,10 +21,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from miltool.analysis.conclusions import judge_conclusions
-from miltool.analysis.notes import pluralise
 from miltool.analysis.published import PublishedComparison, compare_with_published
 from miltool.analysis.table import NOT_AVAILABLE, ScoreTable, round_half_up
 from miltool.core.metrics import METRICS
+from miltool.core.wording import pluralise
 from miltool.experiments.results import Run
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 

@@ -17,10 +17,10 @@ import math
 from collections import Counter
 
 from miltool.analysis.differences import PairedTest, compare_methods, describe_tests
-from miltool.analysis.notes import MAX_NAMES, join_names  # MAX_NAMES limits a sentence's lists
 from miltool.analysis.significance import MAX_PAIRWISE_METHODS, RankTests
 from miltool.analysis.table import NOT_AVAILABLE, ScoreTable
 from miltool.core.errors import IN_SHELL, flag
+from miltool.core.wording import MAX_NAMES, join_names  # MAX_NAMES limits a sentence's lists
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import MAX_DETAILED_METHODS, describe_p, format_number
 

@@ -75,8 +75,8 @@ def test_a_new_bags_absurd_covariate_is_named():
 
 def test_each_method_is_tested_against_the_covariates_alone(fits):
     results = miltool.compare("rows.csv", "minb", out="out", **QUICK, **OLD)
-    assert results.table("auc").index.tolist() == ["minb", "covariates"]
-    assert (results.table("auc") > 85).all(axis=None)
+    assert results.table("auc").index.tolist() == ["minb", "minb (instances alone)", "covariates"]
+    assert (results.table("auc").loc[["minb", "covariates"]] > 85).all(axis=None)
     assert "What the instances add to the covariates alone: AUC" in repr(results)
     assert miltool.rank("out/compare").tests()["baseline"] == "covariates"
     again = miltool.run("out/compare/compare.yaml", "out", jobs=1)

@@ -37,5 +37,5 @@ def test_the_types_in_public_signatures_are_exported():
         if isinstance(value, type) and value.__module__ == module_name
     }
     named = set(re.findall(r"\w+", str(annotations)))
-    assert {"Feature", "Evaluation"} <= named
+    assert {"Feature", "Results"} <= named
     assert named & our_classes <= set(miltool.__all__)

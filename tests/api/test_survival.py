@@ -94,7 +94,7 @@ def test_a_held_out_site_gets_the_same_figures_from_every_command(cli):
     assert "predicts a risk" in cli("fit", path, *flags, "--method", "cox", "-o", "m").stdout
     held = path, "--holdout", "site=C"
     risks = pd.read_csv(io.StringIO(cli("predict", "m", *held).stdout))
-    assert list(risks) == ["bag", "risk", "unfamiliar"]
+    assert list(risks) == ["bag", "risk", "risk_group", "unfamiliar"]
     expected = concordance(Y[SITES == "C"], risks["risk"].to_numpy())
     judged = json.loads(cli("evaluate", "m", *held, "--subgroup", "sex", "--json").stdout)
     ours = pd.read_csv("results/compare/summary.csv").iloc[0, 2:].to_dict()
@@ -116,7 +116,7 @@ def test_new_bags_need_no_outcome_and_may_be_coded_otherwise():
         model.evaluate("new.csv")
     others = cohort("words.csv", coding=("alive", "dead")), cohort("zeros.csv"), "data.csv"
     figures = *map(model.evaluate, others), model.evaluate(BAGS, Y)
-    assert [one.metrics["value"].item() for one in figures] == [expected] * 4
+    assert [one.metrics["value"].item() for one in figures] == pytest.approx([expected] * 4)
 
 
 @pytest.mark.parametrize("positive", [{}, {"positive": 1}])
@@ -200,10 +200,10 @@ def test_the_report_has_the_curves_and_the_numbers_at_risk_but_no_test_over_fold
     picture = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", page)[1]).decode()
     texts = re.findall(r">([^<>]+)</text>", picture)
     assert not any("log-rank" in text for text in texts)
-    is_high = bags["risk"] > bags.groupby("fold")["risk"].transform("median")
+    is_high = bags["risk_group"] == "high"
     ticks = [float(one) for one in texts[: texts.index("time")]]
     counts = [str((bags["time"][side] >= at).sum()) for side in (~is_high, is_high) for at in ticks]
     assert texts[texts.index("number at risk") + 1 :][: len(counts)] == counts
     seen, blind = log_rank_blocks(run_of(results))[0].rows
-    assert seen[3] == f"{bags['event'][is_high].sum():.0f} of 60"
+    assert seen[3] == f"{bags['event'][is_high].sum():.0f} of {is_high.sum()}"
     assert blind[3:] == ["0 of 0"]

@@ -27,8 +27,5 @@ def saved(rows, name="data.csv", **settings):
 def auc(data, **options):
     """Of a method that knows a bag again."""
     method = {"type": "statistics", "estimator": {"type": "knn", "n_neighbors": 1}}
-    return (
-        miltool.compare(data, [method], folds=5, repeats=1, jobs=1, **options)
-        .table("auc")
-        .iloc[0, 0]
-    )
+    folds = {} if "holdout" in options else {"folds": 5, "repeats": 1}
+    return miltool.compare(data, [method], jobs=1, **folds, **options).table("auc").iloc[0, 0]

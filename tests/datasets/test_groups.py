@@ -193,7 +193,8 @@ def test_copies_in_a_test_file_are_left_out(digits, offset):
     model = miltool.fit(train, "minb")
     with pytest.warns(MiltoolWarning, match="left out 15 of its 35 bags"):
         mixed = model.evaluate(pd.concat([copied(train, 15, digits), fresh]))
-    assert mixed.to_dict() == model.evaluate(fresh).to_dict()
+    assert mixed.metrics.equals(model.evaluate(fresh).metrics)
+    assert "left out 15 of its 35 bags" in mixed.notes[0]
     with pytest.raises(MiltoolError, match=r"all the bags .* are copies"):
         model.evaluate(copied(train, 15, digits))
 

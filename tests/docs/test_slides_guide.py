@@ -22,15 +22,21 @@ def test_the_guide_finds_the_lesion(cli, monkeypatch):
     lines = "".join(blocks(GUIDE, "sh")).replace("\\\n", "").splitlines()
     done = [cli(*shlex.split(line)[1:]) for line in lines if line.startswith("miltool ")]
     assert [one.stderr for one in done if one.exit_code] == []
-    info, _, _, _, external, importance, of_patient, _, new, of_slide = (d.stdout for d in done)
+    info, _, _, _, external, _, importance, *rest = (one.stdout for one in done)
+    _, _, _, at_five_years, of_patient, _, new, of_slide = rest
 
     assert "bag: 'patient', label: 'relapse'" in info
     tests = pd.read_csv("results/compare/differences.csv").query("metric == 'auc'")
     test = tests.query("method == 'auto' and baseline_method == 'covariates'").iloc[0]
     assert (test["value"] > 95, test["outcome"]) == (True, "win")
-    assert {*pd.read_csv("results/compare/subgroups.csv")["level"]} == {*"ABC"}
+    assert {*pd.read_csv("results/compare/subgroups.csv")["level"]} == {*"AB"}
     assert list(pd.read_csv("results/outcomes/auc.csv"))[1:3] == ["relapse", "lesion"]
     assert "30 bags" in external
+    assert "odds ratios" in external
+    assert pd.read_csv("results/survival/ratios.csv").set_index("term")["low"]["score"] > 1
+    assert table(at_five_years).groupby("risk_group")["survival_60"].mean().diff()["low"] > 0.2
+    figures = {path.name for path in Path("survival_figures").iterdir()}
+    assert figures >= {"kaplan_meier.pdf", "calibration_60.png", "forest.pdf"}
     assert table(importance)["feature"][0] == "age"
 
     with h5py.File("h5/s2b.h5") as file:

@@ -8,7 +8,6 @@ import pytest
 
 import miltool
 from miltool.models import holdout
-from miltool.models.overlap import make_training_record
 from miltool.models.provenance import describe_training
 from miltool.models.schema import Schema
 from miltool.reporting.descriptions import info_text
@@ -23,7 +22,7 @@ ROWS = cohort(40, 1, site=[*"ABCD" * 10], date=DATES, age=np.arange(40) % 7)
 def described(rows=ROWS, **options):
     dataset = miltool.load_dataset(saved(rows), **options)
     train = dataset.labelled()
-    return describe_training(dataset, train, make_training_record(train))
+    return describe_training(dataset, train)
 
 
 def test_the_description_counts_what_was_used_and_what_was_not():

@@ -72,7 +72,7 @@ def test_every_metric_gets_its_cells_and_the_runs_own_get_details():
     expected = {metric + ending for metric in ("accuracy", "auc") for ending in endings}
     expected |= {"balanced_accuracy.csv", "f1.csv"}
     extra = {"comparison.csv", "comparison.md", "tuning.csv", "curves.png", "differences.csv"}
-    extra |= {"summary.csv", "summary.md", "summary.tex"}
+    extra |= {"summary.csv", "summary.md", "summary.tex", "methods.md"}
     assert set(output_files(rich)) == expected | extra
 
 

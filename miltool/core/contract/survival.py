@@ -150,7 +150,8 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
         >>> low, high = model.predict_survival_function([[[-1.0]], [[1.0]]], times=[0.5, 1])
         >>> (low > high).tolist()
         [True, True]
-        >>> float(model.predict_survival_function(bags)[0](0))
+        >>> curve = model.predict_survival_function(bags)[0]
+        >>> float(curve(0))
         1.0
         """
         hazard = self._fitted_attribute("baseline_hazard_", "survival curves")
