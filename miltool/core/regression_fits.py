@@ -115,16 +115,23 @@ def calibration_slope(y_true: NDArray[Any], y_proba: Floats) -> float:
     It is 1 for calibrated probabilities, and less if they are too extreme. It is NaN unless there
     are two classes whose probabilities overlap, as it has no finite estimate otherwise.
     """
+    return slope_with_error(y_true, y_proba)[0]
+
+
+def slope_with_error(y_true: NDArray[Any], y_proba: Floats) -> tuple[float, float]:
+    """Return the calibration slope and its standard error by Wald, for independent bags."""
     log_odds = _log_odds(y_true, y_proba)
     if log_odds is None:
-        return np.nan
+        return np.nan, np.nan
     negatives, positives = log_odds[y_true == 0], log_odds[y_true == 1]
     if min(negatives.max() - positives.min(), positives.max() - negatives.min()) < 1e-12:
-        return np.nan
+        return np.nan, np.nan
     deviation = log_odds.std()
     rows = np.column_stack([np.ones(len(y_true)), (log_odds - log_odds.mean()) / deviation])
     fit = fit_regression(LogisticLikelihood(y_true), rows)
-    return float(fit.coefs[1] / deviation) if fit.is_finite[1] else np.nan
+    if not fit.is_finite[1]:
+        return np.nan, np.nan
+    return float(fit.coefs[1] / deviation), float(np.sqrt(fit.covariance[1, 1]) / deviation)
 
 
 def calibration_intercept(y_true: NDArray[Any], y_proba: Floats) -> float:

@@ -50,7 +50,8 @@ def choose_bags(bag_rows: BagRows, options: Options) -> Table:
     selection = Selection(tuple(all_conditions), may_identify)
     if not is_chosen.any():
         raise DataError(f"{flag('where')}: no bag has {describe(all_conditions)}.")
-    _LOGGER.info("Took the %d of %d bags with %s.", is_chosen.sum(), len(ids), selection.name)
+    taken = f"the {is_chosen.sum()} of {len(ids)} bags with {selection.name}"
+    _LOGGER.info("%s took %s.", flag("where"), taken)
     excluded = dict.fromkeys(compress(ids, is_refused), selection.reason)
     for name, mask in has_no_value.items():
         if lacking := [bag for bag in compress(ids, mask) if bag not in excluded]:

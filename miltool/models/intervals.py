@@ -19,12 +19,13 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.metrics import METRICS, Metric, Predictions, scaled_metrics
+from miltool.core.regression_fits import slope_with_error
 from miltool.core.scores import predicted_codes
 from miltool.core.tasks import Task
 from miltool.models.jackknife import fold_overlap_factor
 from miltool.models.skewed_targets import errors_with_outlier, upper_end_for_skew
 from miltool.models.small_classes import debias_average_precision, per_class_margins
-from miltool.models.wilson import widen_near_bounds
+from miltool.models.wilson import Z_95, widen_near_bounds
 
 _N_RESAMPLES = 1000
 _LARGE_DATA, _N_RESAMPLES_IF_LARGE = 50_000, 200  # a number of bags, or of scored instances
@@ -88,7 +89,8 @@ def _widen_for_few_bags(
     width into Wilson's interval for a proportion. `per_class_margins` combines the margins of each
     class's Wilson interval. A metric `is_rank_based` if it depends on the order of the scores, as
     AUC does. Average precision is lowered for its bias on few bags, unless it was computed within
-    folds, which corrects that bias already.
+    folds, which corrects that bias already. A resample whose classes do not overlap has no
+    calibration slope, and those would be the steepest; so its interval also holds Wald's.
     """
     value, low, high = interval
     y_true, y_score = predictions.y_true, predictions.y_score
@@ -106,6 +108,9 @@ def _widen_for_few_bags(
     if metric.name in ("precision", "f1") and _misses_a_class(predictions):
         below, above = per_class_margins(metric.name, predictions, bag_weight * n_units / n_bags)
         low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
+    if metric.name == "calibration_slope" and predictions.y_proba is not None:
+        margin = Z_95 * inflation * slope_with_error(y_true, predictions.y_proba)[1]
+        low, high = min(low, value - margin), max(high, value + margin)
     if metric.name == "average_precision" and predictions.folds is None and not np.isnan(low):
         low = debias_average_precision(low, np.array(counts), n_bags)
     return widen_near_bounds(metric, value, low, high, counts, n_units, bag_weight)

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 
 from miltool.core.metrics import Metric
 
-_Z_95 = 1.959963984540054  # the 97.5% quantile of the standard normal distribution
+Z_95 = 1.959963984540054  # the 97.5% quantile of the standard normal distribution
 _FEW_ERRORS = 10  # with fewer errors or successes, an interval is widened to contain Wilson's
 
 
@@ -69,7 +69,7 @@ def _effective_sample_size(metric: Metric, counts: Sequence[int]) -> float:
 
 def wilson_interval(proportion: float, n_trials: float) -> tuple[float, float]:
     """Return Wilson's (1927) 95% score interval for an observed proportion of successes."""
-    shrinkage = _Z_95**2 / n_trials
+    shrinkage = Z_95**2 / n_trials
     margin = math.sqrt(shrinkage * proportion * (1 - proportion) + shrinkage**2 / 4)
     centre = proportion + shrinkage / 2
     return max((centre - margin) / (1 + shrinkage), 0), min((centre + margin) / (1 + shrinkage), 1)

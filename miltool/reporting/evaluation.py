@@ -15,7 +15,6 @@ from miltool.analysis.predictions import confusion_matrices
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import ModelRecord, RunResults
 from miltool.models.intervals import Interval, metrics_by_class
-from miltool.models.unfamiliar import many_are_unfamiliar
 from miltool.reporting import breakdowns, study
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph, drop_repeated_notes
 from miltool.reporting.formats import to_json_data
@@ -143,6 +142,8 @@ def _describe_coverage(results: RunResults) -> str:
 
 
 def _describe_unfamiliar(results: RunResults) -> str:
+    from miltool.models.unfamiliar import many_are_unfamiliar  # scikit-learn is slow to import
+
     share, n_bags = _model(results).unfamiliar, sum(results.run.datasets[0].tested)
     if share is None:
         return ""

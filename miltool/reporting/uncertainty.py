@@ -30,7 +30,8 @@ _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jac
 
 def selection_bias_note(table: ScoreTable) -> str:
     """Return the warning that the best of several methods is likely to be overestimated."""
-    note = f"The best of a column was chosen from {len(table.values)}, so it is likely too good"
+    n_methods = len(table.values) - len(table.instance_rows)
+    note = f"The best of a column was chosen from {n_methods}, so it is likely too good"
     return note + ("; its interval allows for that." if widens_best_interval(table) else ".")
 
 

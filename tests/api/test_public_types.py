@@ -6,7 +6,11 @@ import sys
 
 import miltool
 
-INTERNAL = ("bag_columns", "grouping")  # fields of a `Dataset` that only its readers fill
+INTERNAL = (
+    "bag_columns",
+    "grouping",
+    "selection",
+)  # fields of a `Dataset` that only its readers fill
 
 
 def public_signatures():

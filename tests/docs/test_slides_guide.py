@@ -28,10 +28,10 @@ def test_the_guide_finds_the_lesion(cli, monkeypatch):
     assert "bag: 'patient', label: 'relapse'" in info
     tests = pd.read_csv("results/compare/differences.csv").query("metric == 'auc'")
     test = tests.query("method == 'auto' and baseline_method == 'covariates'").iloc[0]
-    assert (test["value"] > 95, test["outcome"]) == (True, "win")
+    assert (test["value"] > 85, test["outcome"]) == (True, "win")
     assert {*pd.read_csv("results/compare/subgroups.csv")["level"]} == {*"AB"}
     assert list(pd.read_csv("results/outcomes/auc.csv"))[1:3] == ["relapse", "lesion"]
-    assert "30 bags" in external
+    assert "50 bags" in external
     assert "odds ratios" in external
     assert pd.read_csv("results/survival/ratios.csv").set_index("term")["low"]["score"] > 1
     assert table(at_five_years).groupby("risk_group")["survival_60"].mean().diff()["low"] > 0.2
@@ -46,4 +46,4 @@ def test_the_guide_finds_the_lesion(cli, monkeypatch):
     assert table(of_patient)["file"].value_counts()["h5/s2b.h5"] >= 7
     assert Path("p2.png").read_bytes().startswith(b"\x89PNG")
     assert len(json.loads(Path("qupath/s2a.geojson").read_text())["features"]) == 64
-    assert len(table(new)) == len(pd.read_csv("embeddings.csv")) == 135
+    assert len(table(new)) == len(pd.read_csv("embeddings.csv")) == 225

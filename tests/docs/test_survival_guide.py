@@ -20,14 +20,14 @@ def test_the_guide_finds_what_the_tiles_add(cli):
     assert [one.stderr for one in done if one.exit_code or "arning" in one.stderr] == []
     *_, external, _, risks, tiles = (one.stdout for one in done)
 
-    test = pd.read_csv("results/compare/differences.csv").iloc[0]
+    test = pd.read_csv("results/external/differences.csv").iloc[0]
     assert (test["method"], test["baseline_method"], test["outcome"]) == (
         "auto",
         "covariates",
         "win",
     )
     assert "Kaplan-Meier" in Path("results/external/report.html").read_text(encoding="utf-8")
-    assert "50 bags" in external
+    assert "80 bags" in external
     assert {path.stem for path in Path("figures").iterdir()} == {
         "kaplan_meier",
         "calibration_60",

@@ -4,6 +4,7 @@ from scipy import stats
 from sklearn import metrics
 
 from miltool.core.metrics import Predictions
+from miltool.core.scores import scores_to_proba
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals, confusion_matrix
 
@@ -60,3 +61,12 @@ def test_the_confusion_matrix_is_scikit_learns():
     labels, said, classes = list("aabbb"), list("acbab"), list("dcba")
     expected = metrics.confusion_matrix(labels, said, labels=classes)
     assert confusion_matrix(labels, said, classes).to_numpy().tolist() == expected.tolist()
+
+
+def test_a_calibration_slope_that_hangs_on_one_bag_has_a_wide_interval():
+    log_odds = np.r_[np.linspace(-6, -1, 25), np.linspace(1, 6, 25)]
+    y_true = np.r_[1, np.zeros(24, int), np.ones(25, int)]
+    predictions = Predictions(y_true, log_odds, scores_to_proba(log_odds))
+    found = bootstrap_intervals(CLASSIFICATION, ["calibration_slope"], predictions)
+    value, _, high = found["calibration_slope"]
+    assert high > value + 0.4  # a third of the resamples lack that bag, and have no slope at all
