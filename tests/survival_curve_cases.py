@@ -1,10 +1,12 @@
-"""The survival curves that lifelines and scikit-survival give on the cases of `survival_cases`.
+"""The survival curves of lifelines, scikit-survival and R's survival on `survival_cases`.
 
-Neither is a dependency. Where both are installed, `python -m tests.survival_curve_cases` records
-them. Each fits Cox regression to the standardised risk, with a ridge penalty of 1.
+None is a dependency. Where all are installed, `python -m tests.survival_curve_cases` records them.
+Each fits Cox regression to the standardised risk, with a ridge penalty of 1. Only R allows for ties
+in the baseline hazard, so the other two get the cases with their ties broken.
 """
 
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,19 @@ from tests.survival_cases import DESIGNS, case
 
 RECORDED = Path(__file__).parent / "fixtures" / "survival_curves.json"
 NEW_RISKS = np.array([-2.5, 0.0, 1.5])
+R_SCRIPT = """
+library(survival)
+given <- read.csv(file("stdin"))
+cox <- coxph(Surv(time, event) ~ ridge(risk, theta=1, scale=FALSE), given, weights=weight, eps=1e-11)
+curves <- summary(survfit(cox, data.frame(risk=c({risks})), se.fit=FALSE), times=c({times}))$surv
+cat(format(curves, digits=15))
+"""
+
+
+def untied_case(name):
+    _, y, risks, weights = case(name)
+    y.time += np.arange(len(y)) / len(y)
+    return y, risks, weights
 
 
 def times_of(y):
@@ -21,11 +36,22 @@ def times_of(y):
     return np.unique(np.quantile(y.time, np.linspace(0, 1, 6), method="lower"))
 
 
+def tied_answers(name):
+    _, y, risks, weights = case(name)
+    spread = np.sqrt(np.cov(risks, aweights=weights, ddof=0))
+    columns = {"risk": risks / spread, "time": y.time, "event": 1 * y.event, "weight": weights}
+    lists = {"risks": NEW_RISKS / spread, "times": times_of(y)}
+    script = R_SCRIPT.format(**{key: ",".join(map(str, values)) for key, values in lists.items()})
+    command, table = ["Rscript", "-e", script.strip()], pd.DataFrame(columns).to_csv()
+    printed = subprocess.check_output(command, input=table, text=True)
+    return np.array(printed.split(), float).reshape(len(NEW_RISKS), -1).tolist()
+
+
 def answers(name):
     from lifelines import CoxPHFitter
     from sksurv.linear_model import CoxPHSurvivalAnalysis
 
-    _, y, risks, weights = case(name)
+    y, risks, weights = untied_case(name)
     times, spread = times_of(y), risks.std()
     cox = CoxPHSurvivalAnalysis(1, ties="efron", tol=1e-13).fit(risks[:, None] / spread, y)
     curves = cox.predict_survival_function(NEW_RISKS[:, None] / spread)
@@ -39,6 +65,7 @@ def answers(name):
     return {
         "plain": [curve(times).tolist() for curve in curves],
         "weighted": weighted.predict_survival_function(new, times).T.to_numpy().tolist(),
+        "tied": tied_answers(name),
     }
 
 

@@ -1,8 +1,9 @@
 """The baseline hazard, which turns risks on any scale into survival curves.
 
 Hazards are taken to be proportional, so the survival at the time t of a bag with the risk r is
-exp(-H(t) × exp(slope × (r - centre))). H is Breslow's (1972) estimate of the cumulative hazard. The
-slope is that of a Cox regression on the risks, which undoes their scale and any shrinkage.
+exp(-H(t) × exp(slope × (r - centre))). H is Breslow's (1972) estimate of the cumulative hazard, with
+Efron's handling of ties, without which times in whole years would give curves that are too high.
+The slope is that of a Cox regression on the risks, which undoes their scale and any shrinkage.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
-from miltool.core.bags import Floats
+from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
 from miltool.core.survival import RiskSets, SurvivalRecords
 
@@ -54,10 +55,7 @@ class BaselineHazard:
         y, risks, weights = y[order], risks[order], weights[order]
         times, firsts = np.unique(y["time"], return_index=True)
         events = np.add.reduceat(weights * y["event"], firsts)
-        log_hazards = np.log(weights) + slope * (risks - centre)
-        log_at_risk = np.logaddexp.accumulate(log_hazards[::-1])[::-1][firsts]
-        with np.errstate(divide="ignore"):  # a time without an event adds a hazard of 0
-            log_cumulative = np.logaddexp.accumulate(np.log(events) - log_at_risk)
+        log_cumulative = _log_cumulative_hazard(y, slope * (risks - centre), weights, firsts)
         kept = np.union1d(_steps(events), len(times) - 1)
         return cls(times[kept], log_cumulative[kept], centre, slope)
 
@@ -113,6 +111,25 @@ def _fit_slope(y: SurvivalRecords, standardised: Floats, weights: Floats) -> flo
         return risk_sets.loss(slope * standardised)[0] + slope**2 / 2
 
     return float(minimize_scalar(loss, bounds=(0, _MAX_SLOPE), options={"xatol": 1e-8}).x)
+
+
+def _log_cumulative_hazard(
+    y: SurvivalRecords, log_ratios: Floats, weights: Floats, firsts: Ints
+) -> Floats:
+    """Return log H at each distinct time. y is sorted, and `firsts` are where those times start.
+
+    Tied events happen one after another, and each takes an equal share of them out of the risk set.
+    """
+    log_hazards, has_event = np.log(weights) + log_ratios, y["event"]
+    log_at_risk = np.logaddexp.accumulate(log_hazards[::-1])[::-1][firsts]
+    log_tied = np.logaddexp.reduceat(np.where(has_event, log_hazards, -np.inf), firsts)
+    n_tied = np.add.reduceat(has_event.astype(int), firsts)
+    totals = n_tied.cumsum()
+    time = np.repeat(np.arange(len(firsts)), n_tied)  # of each event
+    share_gone = (np.arange(len(time)) - (totals - n_tied)[time]) / n_tied[time]
+    log_left = log_at_risk[time] + np.log1p(-share_gone * np.exp(log_tied - log_at_risk)[time])
+    mean_weights = np.add.reduceat(weights * has_event, firsts)[time] / n_tied[time]
+    return np.logaddexp.accumulate(np.r_[-np.inf, np.log(mean_weights) - log_left])[totals]
 
 
 def _steps(events: Floats) -> Any:

@@ -162,8 +162,8 @@ def _survival_time_sentences(results: RunResults) -> list[str]:
     }
     name = columns.pop() if len(columns) == 1 else "time"
     return [
-        f"Survival at {name} = {times} was predicted from Breslow's baseline hazard, which was "
-        "fitted to held-out risks of the training bags.",
+        f"Survival at {name} = {times} was predicted from Breslow's baseline hazard (with Efron's "
+        "handling of ties), which was fitted to held-out risks of the training bags.",
         "The cumulative/dynamic AUC (Uno et al. 2007) and the Brier score (Graf et al. 1999) at a "
         "time were weighted by the inverse probability of being uncensored, as estimated from the "
         "test bags.",

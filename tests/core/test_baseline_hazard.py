@@ -10,7 +10,7 @@ from miltool.core.baseline_hazard import BaselineHazard
 from miltool.core.errors import DataError
 from miltool.core.survival import survival_records
 from tests.survival_cases import DESIGNS, case
-from tests.survival_curve_cases import NEW_RISKS, RECORDED, times_of
+from tests.survival_curve_cases import NEW_RISKS, RECORDED, times_of, untied_case
 from tests.synthetic import follow_up
 
 ANSWERS = json.loads(RECORDED.read_text())
@@ -23,13 +23,29 @@ def fit(y, risks):
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_curves_are_those_of_scikit_survival_and_with_weights_of_lifelines(name):
-    _, y, risks, weights = case(name)
+    y, risks, weights = untied_case(name)
     for key, hazard in {
         "plain": fit(y, risks),
         "weighted": BaselineHazard.fit(y, risks, weights),
     }.items():
         curves = hazard.survival(NEW_RISKS, times_of(y))
         np.testing.assert_allclose(curves, ANSWERS[name][key], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_curves_of_tied_times_are_those_of_r(name):
+    _, y, risks, weights = case(name)
+    curves = BaselineHazard.fit(y, risks, weights).survival(NEW_RISKS, times_of(y))
+    np.testing.assert_allclose(curves, ANSWERS[name]["tied"], atol=1e-6)
+
+
+def test_times_in_whole_years_give_the_true_curves():
+    rng = np.random.default_rng(0)
+    hazards, lost = np.exp(rng.normal(size=4000) - 1), rng.integers(3, 11, 4000)
+    years = np.ceil(rng.exponential(1 / hazards))
+    hazard = fit(survival_records(years <= lost, np.minimum(years, lost)), np.log(hazards))
+    errors = hazard.survival(np.log(hazards), [1, 3, 5]) - np.exp(-np.outer(hazards, [1, 3, 5]))
+    assert np.abs(errors).mean() < 0.02
 
 
 @pytest.mark.parametrize(("shift", "factor"), [(1e6, 1), (0, 1e-9), (-5, 1e12)])
