@@ -95,6 +95,7 @@ def answers(name):
     from lifelines.statistics import logrank_test
     from sksurv.linear_model import CoxPHSurvivalAnalysis
     from sksurv.metrics import concordance_index_censored
+    from statsmodels.duration.survfunc import survdiff
 
     X, y, risks, weights = case(name)
     low, high = y[risks <= 0], y[risks > 0]
@@ -111,6 +112,7 @@ def answers(name):
         ],
         "weighted": weighted.params_.tolist(),
         "log_rank": [test.test_statistic, test.p_value],
+        "stratified_log_rank": survdiff(y.time, y.event, risks > 0, strata=weights),
         "curve": curve.survival_function_.join(curve.confidence_interval_).T.to_numpy().tolist(),
         **time_answers(name),
         **ratio_answers(name),

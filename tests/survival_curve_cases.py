@@ -18,8 +18,8 @@ RECORDED = Path(__file__).parent / "fixtures" / "survival_curves.json"
 NEW_RISKS = np.array([-2.5, 0.0, 1.5])
 R_SCRIPT = """
 library(survival)
-given <- read.csv(file("stdin"))
-cox <- coxph(Surv(time, event) ~ ridge(risk, theta=1, scale=FALSE), given, weights=weight, eps=1e-11)
+bags <- read.csv(file("stdin"))
+cox <- coxph(Surv(time, event) ~ ridge(risk, theta=1, scale=FALSE), bags, weights=weight, eps=1e-11)
 curves <- summary(survfit(cox, data.frame(risk=c({risks})), se.fit=FALSE), times=c({times}))$surv
 cat(format(curves, digits=15))
 """

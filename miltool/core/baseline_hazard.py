@@ -1,8 +1,8 @@
 """The baseline hazard, which turns risks on any scale into survival curves.
 
 Hazards are taken to be proportional, so the survival at the time t of a bag with the risk r is
-exp(-H(t) × exp(slope × (r - centre))). H is Breslow's (1972) estimate of the cumulative hazard, with
-Efron's handling of ties, without which times in whole years would give curves that are too high.
+exp(-H(t) × exp(slope × (r - centre))). H is Breslow's (1972) estimate of the cumulative hazard,
+with Efron's handling of ties, without which times in whole years would give too high a survival.
 The slope is that of a Cox regression on the risks, which undoes their scale and any shrinkage.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
-from miltool.core.bags import Floats, Ints
+from miltool.core.bags import Floats
 from miltool.core.errors import DataError
 from miltool.core.survival import RiskSets, SurvivalRecords
 
@@ -49,15 +49,13 @@ class BaselineHazard:
 
         The risks should be held out, or the curves will lie too far apart. Weights are positive.
         """
+        risk_sets = RiskSets(y, weights)
         centre, spread = centre_and_spread(risks, weights)
-        slope = _fit_slope(y, (risks - centre) / spread, weights) / spread if spread else 0.0
-        order = np.argsort(y["time"], kind="stable")
-        y, risks, weights = y[order], risks[order], weights[order]
-        times, firsts = np.unique(y["time"], return_index=True)
-        events = np.add.reduceat(weights * y["event"], firsts)
-        log_cumulative = _log_cumulative_hazard(y, slope * (risks - centre), weights, firsts)
-        kept = np.union1d(_steps(events), len(times) - 1)
-        return cls(times[kept], log_cumulative[kept], centre, slope)
+        slope = _fit_slope(risk_sets, (risks - centre) / spread) / spread if spread else 0.0
+        log_cumulative = risk_sets.log_baseline_hazard(slope * (risks - centre))
+        events = np.bincount(risk_sets.time_index, weights * y["event"])  # at each distinct time
+        kept = np.union1d(_steps(events), len(events) - 1)
+        return cls(np.unique(y["time"])[kept], log_cumulative[kept], centre, slope)
 
     @property
     def end(self) -> float:
@@ -98,38 +96,18 @@ def centre_and_spread(risks: Floats, weights: Floats) -> tuple[float, float]:
     return centre, spread if spread > 1e-12 * abs(centre) else 0.0
 
 
-def _fit_slope(y: SurvivalRecords, standardised: Floats, weights: Floats) -> float:
+def _fit_slope(risk_sets: RiskSets, standardised: Floats) -> float:
     """Return Cox's coefficient of standardised risks, or 0 in place of a negative one.
 
     A standard normal prior keeps it finite when the risks put the events in perfect order.
     """
-    risk_sets = RiskSets(y, weights)
-    if (weights * risk_sets.residuals()) @ standardised <= 0:  # the loss is convex, and rises at 0
-        return 0.0
+    if (risk_sets.weights * risk_sets.residuals()) @ standardised <= 0:
+        return 0.0  # the loss is convex, and rises at 0
 
     def loss(slope: float) -> float:
         return risk_sets.loss(slope * standardised)[0] + slope**2 / 2
 
     return float(minimize_scalar(loss, bounds=(0, _MAX_SLOPE), options={"xatol": 1e-8}).x)
-
-
-def _log_cumulative_hazard(
-    y: SurvivalRecords, log_ratios: Floats, weights: Floats, firsts: Ints
-) -> Floats:
-    """Return log H at each distinct time. y is sorted, and `firsts` are where those times start.
-
-    Tied events happen one after another, and each takes an equal share of them out of the risk set.
-    """
-    log_hazards, has_event = np.log(weights) + log_ratios, y["event"]
-    log_at_risk = np.logaddexp.accumulate(log_hazards[::-1])[::-1][firsts]
-    log_tied = np.logaddexp.reduceat(np.where(has_event, log_hazards, -np.inf), firsts)
-    n_tied = np.add.reduceat(has_event.astype(int), firsts)
-    totals = n_tied.cumsum()
-    time = np.repeat(np.arange(len(firsts)), n_tied)  # of each event
-    share_gone = (np.arange(len(time)) - (totals - n_tied)[time]) / n_tied[time]
-    log_left = log_at_risk[time] + np.log1p(-share_gone * np.exp(log_tied - log_at_risk)[time])
-    mean_weights = np.add.reduceat(weights * has_event, firsts)[time] / n_tied[time]
-    return np.logaddexp.accumulate(np.r_[-np.inf, np.log(mean_weights) - log_left])[totals]
 
 
 def _steps(events: Floats) -> Any:

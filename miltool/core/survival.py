@@ -153,6 +153,14 @@ class RiskSets:
         """Return the martingale residuals: each bag's event indicator less its expected events."""
         return -self.loss(np.zeros(len(self.weights)))[1]
 
+    def log_baseline_hazard(self, risks: Floats) -> Floats:
+        """Return the log cumulative hazard of a bag with the risk 0, at each distinct time."""
+        hazards = np.exp(np.maximum(risks - risks.max(), _MIN_LOG_HAZARD))
+        by_event = self.event_weights / self._risk_set_sums(self.weights * hazards)
+        cumulative = np.bincount(self.event_times, by_event, self.time_index.max() + 1).cumsum()
+        with np.errstate(divide="ignore"):  # before the first event it is 0
+            return np.log(cumulative) - risks.max()
+
     def _risk_set_means(self, rows: Floats, risks: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the bags' hazards, and each risk set's sum of them and mean row under them.
 

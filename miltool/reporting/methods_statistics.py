@@ -146,9 +146,11 @@ def _risk_group_sentences(results: RunResults) -> list[str]:
         sentences.append(f"A group of bags with one outcome counted once there, by {rule}.")
     if n_tests := sum(data.held_out for data, _ in cells):
         holm = " (with Holm's correction)" if n_tests > 1 else ""
+        is_confounded = any(data.held_out and data.confounders for data, _ in cells)
+        within = ", the first stratified by those subgroups and the second adjusted for them"
         sentences.append(
             f"On the test set the risk groups were compared by the log-rank test{holm} and by "
-            "Cox's hazard ratio."
+            f"Cox's hazard ratio{within if is_confounded else ''}."
         )
     return sentences
 

@@ -108,9 +108,9 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
             table_rows[-1] += [NOT_AVAILABLE] * 3
         if not datasets[name].held_out:
             notes.append(_NO_TEST_NOTE if any(map(len, groups)) else _SMALL_FOLD_NOTE)
-        if (method, name) in tests and datasets[name].confounders:
+        if datasets[name].held_out and datasets[name].confounders:
             columns = join_names(datasets[name].confounders)
-            notes.append(f"The risk groups are not adjusted for {columns}; the table of ratios is.")
+            notes.append(f"The risk groups are compared within the values of {columns}.")
         if is_cut_in_training(rows) and not all(map(len, groups)):
             notes.append(_EMPTY_GROUP_NOTE)
     if len(tests) > 1:
@@ -171,8 +171,9 @@ def _draw_kaplan_meier(data: PlotData, figure: Figure) -> None:
         if test := tests.get((method, dataset.name)):  # χ² and its p-value
             ratio = format_ratio(*groups.hazard_ratio())
             correction = " (Holm)" if len(tests) > 1 else ""
-            legend.append(LegendEntry(f"hazard ratio {ratio}"))
-            legend.append(LegendEntry(f"log-rank {describe_p(test[1])}{correction}"))
+            adjusted, stratified = ("adjusted ", "stratified ") if dataset.confounders else ("", "")
+            legend.append(LegendEntry(f"{adjusted}hazard ratio {ratio}"))
+            legend.append(LegendEntry(f"{stratified}log-rank {describe_p(test[1])}{correction}"))
         draw = partial(_draw_groups, groups, _time_column(dataset))
         panels.append(Panel(data.title(dataset, method), draw, legend))
     draw_panels(

@@ -167,6 +167,30 @@ def test_the_curves_and_the_log_rank_test_are_those_of_lifelines(name):
     np.testing.assert_allclose(curve[1:], ORACLE[name]["curve"], atol=1e-12)
 
 
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_log_rank_test_within_sites_is_that_of_statsmodels(name):
+    _, y, risks, sites = case(name)
+    bags = pd.DataFrame(y).assign(repeat=1, stratum=sites)
+    bags["risk_group"] = np.where(risks > 0, "high", "low")
+    groups = RiskGroups.from_rows(bags, DatasetRecord(name="", confounders=["site"]))
+    np.testing.assert_allclose(groups.log_rank(), ORACLE[name]["stratified_log_rank"])
+
+
+def test_risk_groups_that_only_tell_the_site_do_not_differ_within_it():
+    rng = np.random.default_rng(0)
+    site = np.arange(400) % 2
+    bags = pd.DataFrame({"time": rng.exponential(1 / (1 + 4 * site)), "event": 1, "stratum": site})
+    bags = bags.assign(
+        repeat=1, risk_group=np.where(site + rng.normal(size=400) / 2 > 0.5, "high", "low")
+    )
+    pooled, within = (
+        RiskGroups.from_rows(bags, DatasetRecord(name="", confounders=names))
+        for names in ([], ["site"])
+    )
+    assert pooled.log_rank()[1] < 0.001 < 0.05 < within.log_rank()[1]
+    assert within.hazard_ratio().low < 1 < within.hazard_ratio().high < pooled.hazard_ratio().low
+
+
 def test_risk_groups_are_cut_in_each_fold_and_count_a_patient_once():
     bags = pd.DataFrame({"fold": [1, 1, 2, 2], "risk": [1, 2, 30, 40], "time": [9, 1, 8, 2]})
     bags = pd.concat(bags.assign(event=1, repeat=n, group=list("abcd")) for n in (1, 1, 2))
