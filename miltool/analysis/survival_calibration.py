@@ -22,7 +22,8 @@ def calibration_bins(rows: pd.DataFrame, dataset: DatasetRecord, time: float) ->
 
     The bins hold equal numbers of bags, but equal predictions stay together. The columns are the
     mean prediction (`predicted`), the Kaplan-Meier estimate at the time (`observed`), and its 95%
-    interval (`low`, `high`). The last three are NaN for a bin that is not followed up to the time.
+    interval (`low`, `high`). If no bag of a bin is followed until then, `is_upper_bound` is set:
+    the estimate is the last one known, and the interval reaches down to 0.
     """
     column = at_time("survival", time)
     rows = first_repeat_by_patient(rows, dataset, [column]).dropna(subset=column)
@@ -31,16 +32,16 @@ def calibration_bins(rows: pd.DataFrame, dataset: DatasetRecord, time: float) ->
         (members[column].mean(), *_observed_survival(SURVIVAL.outcome_from_table(members), time))
         for _, members in rows.groupby(np.ceil(rows[column].rank() * n_bins / len(rows)))
     ]
-    return pd.DataFrame(bins, columns=["predicted", "observed", "low", "high"], dtype=float)
+    return pd.DataFrame(bins, columns=["predicted", "observed", "low", "high", "is_upper_bound"])
 
 
-def _observed_survival(y: SurvivalRecords, time: float) -> tuple[float, float, float]:
-    """Return the Kaplan-Meier estimate at a time with its 95% bounds, or NaN if it is unknown."""
+def _observed_survival(y: SurvivalRecords, time: float) -> tuple[float, float, float, bool]:
+    """Return the Kaplan-Meier estimate at a time, its 95% bounds, and if it is an upper bound."""
     times, *curves = kaplan_meier(y)
     survival, low, high = (curve[times.searchsorted(time, "right") - 1] for curve in curves)
     n_followed = int(np.count_nonzero(y["time"] >= time))
     if survival > 0 and not n_followed:
-        return np.nan, np.nan, np.nan
+        return survival, 0, high, True
     if survival in (0, 1):  # where Greenwood's variance is 0, and would claim certainty
         low, high = wilson_interval(survival, n_followed if survival else y["event"].sum())
-    return survival, low, high
+    return survival, low, high, False

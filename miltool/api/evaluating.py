@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from miltool.core.errors import as_command, flag, quoted_list
+from miltool.core.errors import as_command, flag, quoted_list, warn
 from miltool.core.metrics import INSTANCE_METRICS
+from miltool.core.times import FollowUp, check_follow_up, check_same_unit
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.outcomes.endpoints import are_different_endpoints
 from miltool.experiments.config import (
     CrossValidation,
     Experiment,
@@ -38,6 +40,8 @@ from miltool.models.baselines import baseline_scores
 from miltool.models.confounders import find_confounders
 from miltool.models.uncertainty import Uncertainty, undercoverage_notes
 from miltool.specs.mappings import spec_record
+
+_NO_RECORD_NOTE = "Without the .record file, the test bags were not checked for training bags."
 
 
 class LockedModel(NamedTuple):
@@ -74,15 +78,27 @@ def name_method(estimator: Any, spec: Any) -> NamedEstimator:
     return NamedEstimator(MethodRecord(label=default_label(spec), spec=spec), estimator)
 
 
+def check_outcome(model: LockedModel, test: Dataset, times: Sequence[float]) -> None:
+    """Warn if the test bags have another endpoint of survival, and refuse unfit `times`."""
+    if not test.task_type.has_times:
+        return
+    trained_on, tested_on = model.record.columns.get("event", ""), test.roles.get("event", "")
+    if are_different_endpoints(trained_on, tested_on):
+        warn(f"the model was trained for '{trained_on}', but is judged by '{tested_on}'.")
+    if times:
+        end = model.method.estimator.baseline_hazard_.end
+        follow_up = FollowUp.of(test.roles, test.y)
+        check_same_unit(FollowUp(model.record.columns.get("time", ""), end), follow_up)
+        check_follow_up(times, follow_up.end, "the test bags")
+
+
 def describe_test_set(model: LockedModel, test: Dataset, notes: list[str]) -> TestedDataset:
     """Return the test bags as a run's data set, with these `notes` for its tables."""
     training = model.training
     test.bag_columns.subgroup_masks()  # to refuse too many subgroups before the work
     splits = [Split(1, 1, np.arange(training["bags"]), np.arange(len(test.ids)))]
-    key, confounders = (
-        digest(model.record.training_sha256, fingerprint(test)),
-        find_confounders(test),
-    )
+    key = digest(model.record.training_sha256, fingerprint(test))
+    confounders = find_confounders(test, training.get("confounders", ()))
     constant: Any = model.constant
     if isinstance(constant, str):
         constant = test.class_names.index(constant)
@@ -138,6 +154,8 @@ def score_model(
         for method in methods
     }
     record = model.record
+    if not record.has_record:
+        notes.append(_NO_RECORD_NOTE)
     if model.uncertainty:
         outputs = concatenate_outputs([results[model.method.key]])
         coverage = model.uncertainty.evaluate_coverage(test, outputs, level)

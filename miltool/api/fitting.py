@@ -30,7 +30,7 @@ from sklearn.base import clone
 
 from miltool.api.models import Model, assemble_model, source_name
 from miltool.core.contract.estimator import inner_estimator_scope
-from miltool.core.errors import MiltoolError, flag, prefix_errors, warn
+from miltool.core.errors import MiltoolError, flag, prefix_errors
 from miltool.core.group_leaks import forget_training_bags
 from miltool.core.param_grids import to_yaml_value
 from miltool.datasets.dataset import Dataset
@@ -105,8 +105,6 @@ def fit(
     estimator = clone(build_for_task(spec, "method", task))
     dataset = in_memory or as_dataset(data, reading)
     train = dataset.labelled()  # which also leaves out the bags that are held out
-    for name in reading.keys() & {"stratify", "subgroup"}:
-        warn(f"here {flag(name)} only keeps its column out of the features.")
     warn_of_unused_unrelated(reading, dataset)  # the option `unrelated` needs a test set
     schema, recorded_spec = Schema.from_dataset(train), spec_record(spec, "method")
     warn_if_instance_learner(recorded_spec, train.bags)  # if the method is one of single rows

@@ -42,7 +42,7 @@ from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml, to_yaml_value
 from miltool.core.resources import core_versions  # resources: installed files and packages
-from miltool.core.times import check_follow_up, parse_times
+from miltool.core.times import parse_times
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source
 from miltool.datasets.options import as_tuple
@@ -53,7 +53,7 @@ from miltool.models import explaining, overlap, unfamiliar
 from miltool.models.explaining import ExplanationQuery
 from miltool.models.importance import check_feature_count, permutation_importance, select_inputs
 from miltool.models.outputs import check_times, predict_outputs, survival_columns
-from miltool.models.provenance import check_same_selection
+from miltool.models.provenance import check_is_other_data, check_same_selection, with_site_columns
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.records import read_record, record_path
@@ -261,6 +261,44 @@ class Model:
         return table
 
     @with_reading_options
+    def predict_survival_function(
+        self,
+        data: Any,
+        times: Sequence[float] | None = None,
+        *,
+        by_position: bool = False,
+        **options: Unpack[ReadingOptions],
+    ) -> pd.DataFrame:
+        """Predict each bag's survival curve: the probability that it has had no event by a time.
+
+        Parameters
+        ----------
+        data : str, Path, Dataset, DataFrame, Bags or list of arrays
+            The bags, as for `predict`.
+        times : list of float, default=None
+            Times within the follow-up of training. By default, all those at which the curves fall.
+        by_position : bool, default=False
+            As for `predict`.
+        **options
+            How to read the data, as for `predict`.
+
+        Returns
+        -------
+        curves : DataFrame of shape (n_bags, n_times)
+            Its index has the bags' ids, and its columns are the times.
+        """
+        if not self._schema.task.has_times:
+            raise MiltoolError(f"{self._name} is for {self._schema.task.name}, not for survival.")
+        dataset, _ = read_new_data(self.estimator, self._schema, data, options, by_position)
+        with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
+            curves = self.estimator.predict_survival_function(
+                dataset.bags, times, return_array=True
+            )
+        columns = self.estimator.unique_times_ if times is None else np.ravel(times)
+        curves[unfamiliar.blank_bags(dataset.bags)] = np.nan
+        return pd.DataFrame(curves, pd.Index(dataset.ids, name="bag"), columns)
+
+    @with_reading_options
     def embed(
         self, data: Any, *, by_position: bool = False, **options: Unpack[ReadingOptions]
     ) -> pd.DataFrame:
@@ -339,11 +377,13 @@ class Model:
         folder = running.check_out_folder(
             out, check_name(name), with_time_metrics((), times), inputs
         )
+        reading = dict(options)
+        if self._training and is_source(data):
+            reading = with_site_columns(self._training, options)
         with warnings_as_notes("") as notes:
-            test = self._read_test_set(data, y, options, by_position, with_all_covariates=True)
-        if times:
-            check_follow_up(times, test.y["time"].max(), "the test bags")
-        model = self._locked(test)
+            test = self._read_test_set(data, y, reading, by_position, with_all_covariates=True)
+            model = self._locked(test)
+            evaluating.check_outcome(model, test, times)
         tested = evaluating.describe_test_set(model, test, notes)
         with prefix_errors(f"{self._name} failed on {source_name(data, test)}"):
             scored = evaluating.score_model(model, tested, name, times, level)
@@ -562,9 +602,7 @@ class Model:
         self._baseline = metadata.get("usual")  # the commonest class, or the mean target
         self._score_ranges = metadata.get("score_ranges", {})  # for a heat map's colour scale
         self._holds_data = metadata.get("holds_data", False)  # if `fit` found training data in it
-        self._training = metadata.get(
-            "training"
-        )  # the counts and the checksum of the training data
+        self._training = metadata.get("training")  # what `describe_training` gave
         self._covariates_alone = metadata.get("covariates_alone")  # the baseline of `evaluate`
 
     def _locked(self, test: Dataset) -> "LockedModel":
@@ -573,8 +611,17 @@ class Model:
         from miltool.experiments.results import ModelRecord
 
         training = self._training or {"bags": self._schema.record.get("n_bags", 0)}
-        checksum, is_unfamiliar = training.get("sha256", ""), self._is_unfamiliar(test)
-        record = ModelRecord(**self._saved_as, training_sha256=checksum, versions=self._versions)
+        reading, is_unfamiliar = self._schema.reading_options, self._is_unfamiliar(test)
+        outcome = (option for option in self._schema.task.options if option in reading)
+        record = ModelRecord(
+            **self._saved_as,
+            training_sha256=training.get("sha256", ""),
+            where=training.get("where", ""),
+            excluded=training.get("excluded", {}),
+            columns={option: str(as_tuple(option, reading[option])[0]) for option in outcome},
+            has_record=overlap.can_recognise_bags(self._schema.record),
+            versions=self._versions,
+        )
         if is_unfamiliar.any() or self.estimator.familiarity_:
             record.unfamiliar = 100 * float(is_unfamiliar.mean())
         method, baseline = name_method(self.estimator, self._spec), self._covariates_alone
@@ -604,6 +651,9 @@ class Model:
         if self._training and not (options.get("where") or options.get("holdout")):
             check_same_selection(self._training, dataset)
         test = self._schema.scorable_bags(dataset, dict(options))
+        is_checked = overlap.can_recognise_bags(self._schema.record) or options.get("unrelated")
+        if self._training and not is_checked:
+            check_is_other_data(self._training, test)
         classes = self.classes[::-1] if positive_index == 0 else self.classes
         return test.with_classes(classes) if classes else test
 

@@ -11,12 +11,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from miltool.core.errors import flag, warn_ignored_option
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source, refuse_options
 from miltool.datasets.options import IfPresent, as_tuple
 from miltool.models import holdout, option_checks
-from miltool.models.covariate_checks import covariates_are_withheld, match_covariates
+from miltool.models.covariate_checks import as_categories, covariates_are_withheld, match_covariates
 from miltool.models.schema import Schema
 
 
@@ -102,9 +104,20 @@ def read_with_covariates(
     dataset, index = read_new_data(
         estimator, schema, data, options, by_position, for_scoring=True, extra_covariates=extra
     )
-    if schema.covariates.names or not known.names or dataset.bags.covariates is None:
+    if schema.covariates.names or (table := dataset.bags.covariates) is None:
         return dataset, index
-    found = {str(name).casefold() for name in dataset.bags.covariates}
+    if not known.names:
+        nominal = {str(name).casefold() for name in as_tuple("nominal", options.get("nominal"))}
+        table = table.apply(lambda column: _for_ratios(column, nominal))
+        return replace(dataset, bags=dataset.bags.with_covariates(table)), index
+    found = {str(name).casefold() for name in table}
     if found >= {name.casefold() for name in known.names}:
         return match_covariates(dataset, known), index
     return replace(dataset, bags=dataset.bags.with_covariates(None)), index
+
+
+def _for_ratios(covariate: pd.Series, nominal: set[str]) -> pd.Series:
+    """Return a covariate that training lacked, as categories if it has words or is `nominal`."""
+    is_numeric = covariate.dtype.kind in "fiubMm" and str(covariate.name).casefold() not in nominal
+    is_ordered = getattr(covariate.dtype, "ordered", False)
+    return covariate if is_numeric or is_ordered else as_categories(covariate)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 
 from miltool.core.bags import Floats
@@ -110,7 +110,7 @@ def _fit_slope(risk_sets: RiskSets, standardised: Floats) -> float:
     return float(minimize_scalar(loss, bounds=(0, _MAX_SLOPE), options={"xatol": 1e-8}).x)
 
 
-def _steps(events: Floats) -> Any:
+def _steps(events: NDArray[Any]) -> Any:
     """Return the indices of the times with events or, of too many, of evenly spaced quantiles."""
     if np.count_nonzero(events) <= _MAX_STEPS:
         return np.flatnonzero(events)

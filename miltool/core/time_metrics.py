@@ -11,7 +11,7 @@ asked about, nobody is followed for longer, and the bags that are censored then 
 
 import numpy as np
 
-from miltool.core.bags import Floats, Ints
+from miltool.core.bags import Floats, Ints, Mask
 from miltool.core.survival import SurvivalRecords
 
 
@@ -45,11 +45,17 @@ def brier_at(time: float, y: SurvivalRecords, survival: Floats) -> float:
     return float((case_weights @ survival**2 + control_weights @ (1 - survival) ** 2) / len(y))
 
 
-def _censoring_weights(time: float, y: SurvivalRecords) -> tuple[Floats, Floats]:
-    """Return each bag's weight as a case and as a control, which is 0 if it is not one."""
+def cases_and_controls(time: float, y: SurvivalRecords) -> tuple[Mask, Mask]:
+    """Return a mask of the cases at this time, and one of the controls."""
     is_case, is_control = y["event"] & (y["time"] <= time), y["time"] > time
     if not is_control.any():
         is_control = ~y["event"] & (y["time"] == time)
+    return is_case, is_control
+
+
+def _censoring_weights(time: float, y: SurvivalRecords) -> tuple[Floats, Floats]:
+    """Return each bag's weight as a case and as a control, which is 0 if it is not one."""
+    is_case, is_control = cases_and_controls(time, y)
     times, index = np.unique(np.minimum(y["time"], time), return_inverse=True)
     n_lost = np.bincount(index[~is_case & ~is_control], minlength=len(times))
     n_leaving = np.bincount(index[~is_control], minlength=len(times))

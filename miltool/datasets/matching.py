@@ -21,9 +21,10 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Mask
 from miltool.core.errors import DataError, did_you_mean, flag
+from miltool.core.missing import is_missing_word
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.conditions import ORDERINGS, Condition, describe
-from miltool.datasets.formats.cells import parse_cell, to_number
+from miltool.datasets.formats.cells import is_date, parse_cell, to_number
 from miltool.datasets.formats.column import Column, row_values
 
 _COMPARE = dict(zip(ORDERINGS, (operator.lt, operator.le, operator.gt, operator.ge), strict=True))
@@ -113,11 +114,17 @@ def _respell(condition: Condition, column: Column, option: str) -> Condition:
     parsed = {parse_cell(value, column.decimal), parse_cell(value)}
     if matches := [cell for cell in cells if parse_cell(cell, decimal) in parsed]:
         return condition._replace(value=value if value in matches else matches[0])
+    if is_missing_word(value) and UNKNOWN in cells:
+        return condition._replace(value=UNKNOWN)
     hint = did_you_mean(value, cells)
     if re.search("[,|]", value):
         hint = f"For several values, repeat {flag(option)}."
     elif value[0] in "<>" and not column.is_categorical:
-        hint = f"To compare, write {flag(option, f'{condition.column}{value[0]}={value[1:]}')}."
+        bound = f"{condition.column}{value[0]}={value[1:].removeprefix('=')}"
+        hint = f"To compare, write {flag(option, bound)}."
+    elif column.holds_dates and _span(value):
+        first, last = (flag(option, f"{condition.column}{sign}{value}") for sign in (">=", "<="))
+        hint = f"For all the dates within it, give {first} and {last}."
     raise DataError(f"{flag(option)}: no bag has the value '{value}'. {hint}")
 
 
@@ -135,6 +142,7 @@ def _holds(condition: Condition, cell: str, decimal: str) -> bool:
         return bool(span[0] >= cut) == condition.operator.startswith(">")
     if number is None and _span(cell) is None:
         hint = f"Mend it or, if it stands for no value, name it with {flag('missing')}."
+        hint = "Save the column's dates in that form." if is_date(cell) else hint
         raise _CellError(cell, f"is neither {_FORMS}. {hint}")
     raise _CellError(cell, f"cannot be compared with {condition.value}, as only one is a date.")
 

@@ -15,6 +15,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,9 @@ INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {*CONDITION_OPTIONS}
 PATH_OPTIONS = ("labels",)  # file paths; not `files`, which is relative to the data's table
 PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
+_COMPOUND = re.compile(  # such as "50<=age<65", or "age>=50 and sex=F"
+    r"^\s*[-\d.]+\s*[<>]=?[^<>=]+[<>]|[<>=][^<>=\"']+(\s(and|or)\s|&)[^<>=\"']+[<>=]", re.IGNORECASE
+)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -69,6 +73,11 @@ class ParseOptions:
     skip_bad_files: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.labels, str | PathLike | None):
+            raise DataError(
+                f"{flag('labels')} takes the path of a file. To use a data frame, merge it into "
+                "the instances' frame."
+            )
         if self.separator is not None:
             object.__setattr__(self, "separator", _SEPARATORS.get(self.separator, self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n':
@@ -377,6 +386,9 @@ def _parse_conditions(option: str, texts: Iterable[Any]) -> list[Condition]:
         if not (isinstance(text, str) and (condition := Condition.parse(text))):
             examples = f"{flag(option, 'site=B')} or {flag(option, 'age>=65')}"
             raise DataError(f"write a column and its value, as in {examples}, not {text!r}.")
+        if _COMPOUND.search(text):
+            both = f"{flag(option, 'age>=50')} and {flag(option, 'age<65')}"
+            raise DataError(f"{text!r} holds several conditions. Give each on its own: {both}.")
         conditions.append(condition)
     return conditions
 

@@ -24,7 +24,7 @@ from statistics import fmean
 
 import numpy as np
 
-from miltool.core.errors import DataError, MiltoolWarning, flag, warn, warn_ignored_option
+from miltool.core.errors import DataError, MiltoolWarning, flag, warn
 from miltool.core.familiarity import Familiarity
 from miltool.core.known_covariates import KnownCovariates
 from miltool.datasets.dataset import Dataset
@@ -119,7 +119,7 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     if test is not data:
         data_key = digest(data_key, fingerprint(test))
     split_keys = [digest(data_key, split.train, split.test) for split in splits]
-    confounders = find_confounders(test, None if test is data else data)
+    confounders = find_confounders(test, () if test is data else find_confounders(data))
     is_pooled = len(splits) > 1 and not all(_can_be_scored(data, split) for split in splits)
     is_fixed = data.folds is not None or cv.splitter == "loo"
     record = DatasetRecord(
@@ -178,9 +178,6 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
     """
     if train.folds is not None:
         warn("its fold column is not used, as there is a test set.")
-    if train.bag_columns.stratify is not None:
-        option = flag("stratify")
-        warn_ignored_option(f"{option} has no effect, as there is a test set and no folds.")
     if all_bags.bag_columns.holdout is None:
         return _read_test_set(train, source), "fixed test file"
     if source.test is not None:

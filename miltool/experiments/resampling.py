@@ -19,6 +19,7 @@ from miltool.core.metrics import METRICS, WITHIN
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.results import CellRecord
 from miltool.models.confounders import stratum_codes
+from miltool.models.covariate_checks import as_categories
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.jackknife import jackknife_metrics_by_block
 from miltool.models.ratios import adjusted_ratios
@@ -115,8 +116,13 @@ def add_ratios(record: CellRecord, folds: MethodFolds) -> None:
         return
     terms = folds.dataset.confounders.astype("category")
     if folds.dataset.record.covariates and (covariates := data.bags.covariates) is not None:
-        others = terms.drop(columns=covariates.columns, errors="ignore")
-        terms = covariates.reset_index(drop=True).join(others)
+        covariates = covariates.reset_index(drop=True)
+        for name in covariates.columns.intersection(terms.columns):
+            # A site that is coded by numbers has no order; ranges of an age would lose detail.
+            is_cut_into_ranges = covariates[name].nunique() > terms.pop(name).nunique()
+            if covariates[name].dtype.kind in "fiu" and not is_cut_into_ranges:
+                covariates[name] = as_categories(covariates[name])
+        terms = covariates.join(terms)
     score = np.array(result.get("instances_alone", result)["scores"])
     ratios = adjusted_ratios(data.y, score, None if terms.empty else terms, data.bags.groups)
     for term, *numbers in ratios.rows:

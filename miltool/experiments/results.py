@@ -84,6 +84,10 @@ class ModelRecord(BaseModel, ser_json_inf_nan="strings"):
         The name and the checksum of its file; empty if it was never saved.
     training_sha256 : str
         The checksum of its training data, if it knows that.
+    where, excluded, columns
+        As in a `DatasetRecord`, but of its training data.
+    has_record : bool
+        Whether it had its record, by which training bags are left out of the test set.
     versions : dict
         The versions of the software that saved it, by name.
     level, coverage, coverage_by_class, width
@@ -96,6 +100,10 @@ class ModelRecord(BaseModel, ser_json_inf_nan="strings"):
     file: str = ""
     sha256: str = ""
     training_sha256: str = ""
+    where: str = ""
+    excluded: dict[str, int] = {}
+    columns: dict[str, str] = {}
+    has_record: bool = True
     versions: dict[str, str] = {}
     level: float | None = None
     coverage: float | None = None

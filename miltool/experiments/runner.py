@@ -19,7 +19,7 @@ from typing import Any
 
 from miltool.core.errors import IN_SHELL, ConfigError, DataError, DataUnavailableError, flag, warn
 from miltool.core.metrics import INSTANCE_METRICS, METRICS, times_of
-from miltool.core.times import check_follow_up
+from miltool.core.times import FollowUp, check_follow_up, check_same_unit
 from miltool.datasets import catalogue
 from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
@@ -145,7 +145,9 @@ def _check_metrics_suit(metrics: list[str], dataset: PreparedDataset) -> None:
         return
     is_held_out = dataset.record.held_out
     tested = f"the test bags of {name}" if is_held_out else name
-    check_follow_up(times, dataset.test_data.y["time"].max(), tested)
+    train, test = (FollowUp.of(one.roles, one.y) for one in (dataset.train_data, dataset.test_data))
+    check_same_unit(train, test)
+    check_follow_up(times, test.end, tested)
     end = min(dataset.train_data.y["time"][split.train].max() for split in dataset.splits)
     check_follow_up(times, end, f"the training bags of {'' if is_held_out else 'a fold of '}{name}")
 

@@ -8,6 +8,7 @@ Only the columns of the options `subgroup` and `stratify` are checked. The check
 are judged, and no method ever sees its result.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,20 +23,16 @@ from miltool.datasets.dataset import Dataset
 _ALPHA = 0.05
 
 
-def find_confounders(test: Dataset, train: Dataset | None = None) -> pd.DataFrame:
-    """Return the test bags' values of each column that varies among them and predicts the outcome.
+def find_confounders(data: Dataset, in_training: Iterable[str] = ()) -> pd.DataFrame:
+    """Return the bags' values of each column that varies among them and predicts the outcome.
 
-    The association may show in the test bags or in any separate training bags, where a method
-    would have learnt it.
+    The columns `in_training` count too. They predicted it among separate training bags, where a
+    method would have learnt that.
     """
-    columns, in_training = _candidates(test), {} if train is None else _candidates(train)
-    found = {}
-    for name, values in columns.items():
-        samples = [(values, test.y)]
-        if train is not None and name in in_training:
-            samples.append((in_training[name], train.y))
-        p = min(association_p(test.task_type, *sample) for sample in samples)
-        if p < _ALPHA and len(set(values)) > 1:
+    known, found = {name.casefold() for name in in_training}, {}
+    for name, values in _candidates(data).items():
+        is_known = name.casefold() in known and len(set(values)) > 1
+        if is_known or association_p(data.task_type, values, data.y) < _ALPHA:
             found[name] = values
     return pd.DataFrame(found)
 

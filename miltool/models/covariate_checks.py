@@ -20,12 +20,13 @@ from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.core.familiarity import has_lost_column
 from miltool.core.inputs import as_singleton_bags
 from miltool.core.known_covariates import KnownCovariates
-from miltool.core.missing import is_missing_numeric_cell
+from miltool.core.missing import is_missing_numeric_cell, missing_categories
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import to_number
+from miltool.datasets.formats.cells import number_to_text, parse_cell, to_number
 from miltool.datasets.options import NONE, as_tuple
 
 _RARELY_MISSING = 0.02  # the largest share of training bags for which a missing value is unusual
+_FEW_BAGS = 10  # which may all lack a value by chance
 
 
 def covariates_are_withheld(options: dict[str, Any]) -> bool:
@@ -52,7 +53,11 @@ def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = 
         )
     for feature in training.features:
         _check_values(table[feature.name], feature, data.name)
-    bags = data.bags.with_covariates(table[names])
+    bags = data.bags.with_covariates(_typed_as_in_training(table, training))
+    is_lost = table[names].isna().all().to_numpy() & (np.array(training.missing) < 1)
+    if is_lost.any() and not withheld and len(table) > _FEW_BAGS:
+        lost = quoted_list(np.array(names)[is_lost])
+        warn(f"no bag of {data.name} has a value of {lost}, so the model has to do without that.")
     for name, is_far in _far_out_of_range(bags, training).items():
         if is_far.any():
             low, high = training.ranges[name]
@@ -61,6 +66,24 @@ def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = 
                 f"training's {low:g} to {high:g}. Check its unit, and leave unknown ones empty."
             )
     return replace(data, bags=bags)
+
+
+def as_categories(values: pd.Series) -> pd.Series:
+    """Return a covariate's values as categories, as the reader makes those of training data.
+
+    Spellings such as "yes" and "Yes" are merged, and a word for a missing value becomes NaN.
+    """
+    written = {
+        value: number_to_text(value) if isinstance(value, float) else str(value)
+        for value in values.dropna().unique().tolist()
+    }
+    missing, spellings = missing_categories(set(written.values())), dict[Any, str]()
+    names = {
+        value: spellings.setdefault(parse_cell(text), text)
+        for value, text in written.items()
+        if text not in missing
+    }
+    return values.astype(object).map(names).astype("category")
 
 
 def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
@@ -78,6 +101,27 @@ def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
     is_unusual = (values >= new_codes) | (is_missing & (missing_shares <= _RARELY_MISSING))
     is_unfamiliar = is_unusual.any(axis=1) | has_lost_column(is_missing, missing_shares)
     return np.any([is_unfamiliar, *_far_out_of_range(bags, training).values()], axis=0)
+
+
+def _typed_as_in_training(table: pd.DataFrame, training: KnownCovariates) -> pd.DataFrame:
+    """Return the training covariates as numbers or as categories, whichever they were in training.
+
+    A category takes the spelling of training, and a new one keeps its own.
+    """
+    rows = as_singleton_bags(table[training.names])
+    values = align_features(rows, training.features, keep_new_categories=True).instances
+    columns: dict[str, Any] = {}
+    for feature, column in zip(training.features, values.T, strict=True):
+        name, categories = feature.name, feature.categories
+        if not categories:
+            columns[name] = column
+        elif getattr(table[name].dtype, "ordered", False):  # the user's own order of levels
+            columns[name] = table[name].array
+        else:
+            known = pd.Series(column).map(dict(enumerate(categories))).to_numpy(object)
+            new = as_categories(table[name]).to_numpy(object)
+            columns[name] = pd.Categorical(np.where(column == len(categories), new, known))
+    return pd.DataFrame(columns)
 
 
 def _far_out_of_range(bags: Bags, training: KnownCovariates) -> dict[str, Mask]:

@@ -77,7 +77,9 @@ def select_held_out(record: TrainingRecord, data: Dataset, options: dict[str, An
     if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return data
     metadata, column_name = data.bag_columns, holdout[0].column
-    n_user_subgroups = len(set(as_tuple("subgroup", options.get("subgroup"))))
+    found = {name.casefold() for name in metadata.subgroups}
+    asked = set(as_tuple("subgroup", options.get("subgroup")))
+    n_user_subgroups = sum(not isinstance(n, IfPresent) or n.casefold() in found for n in asked)
     user_subgroups = metadata.subgroups[:n_user_subgroups]
     data = replace(data, bag_columns=replace(metadata, subgroups=user_subgroups))
     columns = [name for name in metadata.subgroups if name.casefold() == column_name.casefold()]

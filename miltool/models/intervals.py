@@ -22,6 +22,7 @@ from miltool.core.metrics import METRICS, Metric, Predictions, scaled_metrics
 from miltool.core.regression_fits import slope_with_error
 from miltool.core.scores import predicted_codes
 from miltool.core.tasks import Task
+from miltool.core.time_metrics import cases_and_controls
 from miltool.models.jackknife import fold_overlap_factor
 from miltool.models.skewed_targets import errors_with_outlier, upper_end_for_skew
 from miltool.models.small_classes import debias_average_precision, per_class_margins
@@ -97,6 +98,11 @@ def _widen_for_few_bags(
     n_bags, n_units = len(y_true), predictions.unit_codes().max() + 1
     classes = predicted_codes(y_score) if metric.trials == "called" else task.strata(y_true)
     counts = np.bincount(classes, minlength=y_score[0].size).tolist()
+    if metric.time and metric.is_rank_based:  # it rests on the fewer of its cases and controls
+        n_fewer = min(
+            np.count_nonzero(is_kind) for is_kind in cases_and_controls(metric.time, y_true)
+        )
+        counts = [n_bags - n_fewer, n_fewer]
     bag_weight = 1 / inflation**2  # each bag counts as this fraction of an independent one
     if metric.is_rank_based and predictions.folds is not None:
         bag_weight *= _share_ranked(metric.name, predictions)

@@ -18,7 +18,10 @@ from miltool.datasets.options import NONE, OUTCOME_OPTIONS, as_tuple
 from miltool.datasets.outcomes.classes import find_class
 from miltool.models.schema import OptionDict, Schema
 
-_ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgroup", "unrelated")
+_ONLY_FOR_SCORING = (
+    *("labels", "threshold", "instance_labels", "group"),
+    *("stratify", "subgroup", "unrelated"),
+)
 
 
 def requested_class_index(
@@ -71,9 +74,10 @@ def check_no_conflicts(schema: Schema, options: OptionDict) -> None:
         is_name = "*" not in column and not column.isdigit()  # not a pattern or a position
         if features and is_name and column.casefold() not in features:
             raise _conflict_error("use", f"was trained without '{column}'")
+    inputs = {feature.name.casefold(): feature for feature in schema.covariates.features} | features
     for option in options.keys() & {"ignore", "nominal"}:
         for column in as_tuple(option, options[option]):
-            feature = features.get(str(column).casefold())
+            feature = (inputs if option == "nominal" else features).get(str(column).casefold())
             if feature and (option == "ignore" or not feature.categories):
                 raise _conflict_error(option, f"was trained with '{feature.name}' as it is")
 
@@ -108,7 +112,7 @@ def check_options_applied(
     if not (schema.features and data.roles):
         return  # where features go by position, an option serves to keep its column out of them
     needs_metadata = schema.covariates.names or any(map(options.get, ("keep", "holdout", "where")))
-    for option in ("fold", "stratify", *(() if for_scoring else _ONLY_FOR_SCORING)):
+    for option in ("fold", *(() if for_scoring else _ONLY_FOR_SCORING)):
         is_used = option == "labels" and needs_metadata  # `labels` names the metadata table
         if option in options and option not in not_found and not is_used:
             errors.warn_ignored_option(f"{flag(option)} has no effect here.")

@@ -7,12 +7,15 @@ That file may be handed on, so the description has no id of any bag or patient. 
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from miltool.core.errors import DataError, flag
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.options import IfPresent, as_tuple
+from miltool.models.confounders import find_confounders
 from miltool.models.holdout import held_out_selection
 
 
@@ -21,7 +24,8 @@ def describe_training(dataset: Dataset, train: Dataset) -> dict[str, Any]:
 
     `dataset` still has the held-out bags, and `train` is its `labelled()` part. "counts" has the
     number of bags in each stratum, such as a class, and "excluded" the number of bags that were
-    left out for each reason.
+    left out for each reason. "subgroup" and "stratify" name the columns for the site check, and
+    "confounders" those of them that predicted the outcome.
     """
     where, groups = dataset.selection, train.bags.groups
     reasons = (where.public_reason if r == where.reason else r for r in train.excluded.values())
@@ -36,8 +40,34 @@ def describe_training(dataset: Dataset, train: Dataset) -> dict[str, Any]:
         "held_out": held_out_selection(dataset).public_name,
         "held_out_bags": int(dataset.bag_columns.is_held_out.sum()) if has_holdout else 0,
         "excluded": dict(Counter(reasons)),
+        "subgroup": list(dataset.bag_columns.subgroups),
+        "stratify": dataset.bag_columns.stratify,
+        "confounders": list(find_confounders(train)),
         "sha256": _checksum(train),
     }
+
+
+def with_site_columns(training: dict[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return reading options that also name training's columns for the site check, if present."""
+    subgroups = as_tuple("subgroup", options.get("subgroup"))
+    named = {str(name).casefold() for name in subgroups}
+    subgroups += tuple(IfPresent(n) for n in training["subgroup"] if n.casefold() not in named)
+    stratify = {"stratify": IfPresent(training["stratify"])} if training["stratify"] else {}
+    return stratify | dict(options) | ({"subgroup": subgroups} if subgroups else {})
+
+
+def check_is_other_data(training: dict[str, Any], test: Dataset) -> None:
+    """Raise if the test bags seem to be the training file, for a model that has lost its record."""
+    n_others = training["held_out_bags"] + sum(training["excluded"].values())
+    n_in_file = len(test.ids) + len(test.excluded)
+    is_copy = len(test.ids) == training["bags"] and _checksum(test) == training["sha256"]
+    is_whole_file = test.name == training["name"] and n_in_file == training["bags"] + n_others
+    if is_copy or (is_whole_file and n_others and not test.selection.name):
+        raise DataError(
+            f"{test.name} seems to be the model's training data, which would make the scores too "
+            f"good. Put the .record file beside the model, or choose the test bags with "
+            f"{flag('where')}. If these are other bags, add {flag('unrelated', True)}."
+        )
 
 
 def check_same_selection(training: dict[str, Any], test: Dataset) -> None:

@@ -24,6 +24,7 @@ from miltool.core.survival import RiskSets
 from miltool.core.wording import join_names, pluralise
 
 SCORE_TERM = "score"
+REFERENCE_NOTE = "The reference"  # starts the note that names the first level of each covariate
 _EVENTS_PER_TERM = 5  # with fewer, Wald's intervals fail (Vittinghoff and McCulloch 2007)
 _FEW_LEVELS, _MAX_LEVELS = 10, 50  # between these, the number of bags decides what is too many
 _BAGS_PER_LEVEL = 5
@@ -148,7 +149,7 @@ def _covariate_terms(covariates: list[_Covariate], notes: list[str]) -> list[_Te
             terms.append(_standardised(term, values))
     if references:
         subject = "level is" if len(references) == 1 else "levels are"
-        notes.append(f"The reference {subject} {join_names(references, len(references))}.")
+        notes.append(f"{REFERENCE_NOTE} {subject} {join_names(references, len(references))}.")
     return terms
 
 

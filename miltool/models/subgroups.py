@@ -112,7 +112,7 @@ def _first_worse_metric(
     if not intervals.keys() >= {*metrics}:
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=test_share)
     critical_t = special.stdtrit(n_groups - 1, 1 - alpha)  # the quantile of Student's t
-    outside_values = np.mean([scaled_metrics(metrics, repeat) for repeat in outside], axis=0)
+    outside_values = _values_outside(metrics, inside[0], outside)
     outside_errors = standard_error(jackknife_metrics(metrics, outside[0], _JACKKNIFE_BLOCKS))
     for name, other, other_error in zip(metrics, outside_values, outside_errors, strict=True):
         value, low, high = intervals[name]
@@ -123,3 +123,24 @@ def _first_worse_metric(
         if deficit > critical_t * np.hypot(margin / special.ndtri(0.975), other_error):
             return name, value, float(other)
     return None
+
+
+def _values_outside(
+    metrics: Sequence[str], inside: Predictions, outside: list[Predictions]
+) -> Array:
+    """Return the metrics of the bags outside a subgroup, as means over the repeats.
+
+    If the subgroup is a site that predicts the outcome, the other sites taken together would get
+    credit for being told apart. So each is then scored alone, and they are averaged by their sizes.
+    """
+    strata = outside[0].strata
+    if strata is None or inside.strata is None or np.isin(strata, inside.strata).any():
+        return _mean_values(metrics, outside)
+    codes, sizes = np.unique(strata, return_counts=True)
+    sites = ([repeat.subset(strata == code) for repeat in outside] for code in codes)
+    values = np.ma.masked_invalid([_mean_values(metrics, site) for site in sites])
+    return np.ma.filled(np.ma.average(values, axis=0, weights=sizes), np.nan)
+
+
+def _mean_values(metrics: Sequence[str], repeats: list[Predictions]) -> Array:
+    return np.mean([scaled_metrics(metrics, repeat) for repeat in repeats], axis=0)

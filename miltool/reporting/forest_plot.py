@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from miltool.models.ratios import SCORE_TERM
+from miltool.models.ratios import REFERENCE_NOTE, SCORE_TERM
 from miltool.reporting.panels import wrap
 from miltool.reporting.plot_data import PlotData
 from miltool.reporting.plotting import COLOURS, GREY, Plot
@@ -52,10 +52,12 @@ def forest_plots(data: PlotData) -> list[Plot]:
     if any(len(rows) > _MAX_TERMS for _, rows in regressions):
         caption += f" Only the first {_MAX_TERMS} terms are drawn."
     shown = [(heading, rows.head(_MAX_TERMS)) for heading, rows in regressions]
-    return [Plot("forest", caption, partial(_draw, shown, kind))]
+    notes = (note for cell in data.results.run.cells for note in cell.ratio_notes)
+    references = " ".join(dict.fromkeys(note for note in notes if note.startswith(REFERENCE_NOTE)))
+    return [Plot("forest", caption, partial(_draw, shown, kind, references))]
 
 
-def _draw(regressions: _Regressions, kind: str, figure: Figure) -> None:
+def _draw(regressions: _Regressions, kind: str, footnote: str, figure: Figure) -> None:
     """Draw each heading and its terms, with the names on the left and the numbers on the right."""
     ratios = pd.concat(rows for _, rows in regressions)
     limits = _axis_limits(ratios)
@@ -99,6 +101,8 @@ def _draw(regressions: _Regressions, kind: str, figure: Figure) -> None:
         axes.plot([1, 1], [top, y - 0.2], "--", color=GREY, linewidth=0.8, zorder=1)
         y += 0.3
     axes.set_ylim(y - 0.5, -0.5)
+    for index, line in enumerate(wrap(footnote, _HEADING_LETTERS) if footnote else []):
+        write(line, 0, left, y + 2.7 + index, color=GREY, annotation_clip=False)
     figure.set_size_inches(_AXIS_INCHES, _LINE_INCHES * y)
 
 

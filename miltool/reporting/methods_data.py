@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from miltool.core.tasks import SURVIVAL
 from miltool.core.wording import join_names, pluralise
-from miltool.experiments.results import DatasetRecord, RunResults
+from miltool.experiments.results import DatasetRecord, ModelRecord, RunResults
 
 _MAX_DATASETS = 3  # that are each described in full
 _MAX_NAMES = 20
@@ -60,8 +60,6 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
     tested = _describe_bags(dataset.tested, dataset.groups, dataset, results)
     if results.run.model:
         sentences = [f"The test set was {_test_source(dataset)}: {tested}."]
-        if trained := _describe_bags(dataset.trained, None, dataset, results):
-            sentences.append(f"The model had been trained on {trained}.")
     elif dataset.held_out:
         sentences = [
             f"The data set {dataset.name} had {pluralise(dataset.bags, 'bag')} of instances."
@@ -74,11 +72,32 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
         has_test_file = dataset.protocol == _TEST_FILE and not results.run.model
         bags = "The training bags" if has_test_file else "The bags"
         sentences.append(f"{bags} were selected by the condition {dataset.where}.")
-    if excluded := dataset.excluded:
-        counted = [f"{reason}: {count}" for reason, count in excluded.items()]
-        reasons = "; ".join(counted if len(excluded) > 1 else excluded)
-        total = pluralise(sum(excluded.values()), "bag")
-        sentences.append(f"These numbers are after the exclusion of {total} ({reasons}).")
+    if dataset.excluded:
+        sentences.append(f"These numbers are {_describe_exclusion(dataset.excluded)}.")
+    if results.run.model:
+        sentences += _describe_training(results.run.model, dataset, results)
+    return sentences
+
+
+def _describe_exclusion(excluded: dict[str, int]) -> str:
+    counted = [f"{reason}: {count}" for reason, count in excluded.items()]
+    reasons = "; ".join(counted if len(excluded) > 1 else excluded)
+    return f"after the exclusion of {pluralise(sum(excluded.values()), 'bag')} ({reasons})"
+
+
+def _describe_training(model: ModelRecord, test: DatasetRecord, results: RunResults) -> list[str]:
+    """Say what a saved model had been trained on, as far as it knows."""
+    sentences = []
+    if trained := _describe_bags(test.trained, None, test, results):
+        exclusion = f", {_describe_exclusion(model.excluded)}" if model.excluded else ""
+        sentences.append(f"The model had been trained on {trained}{exclusion}.")
+    if model.where:
+        sentences.append(f"Its training bags were selected by the condition {model.where}.")
+    if model.columns and model.columns != test.columns:
+        columns = listed([f"'{name}'" for name in model.columns.values()])
+        sentences.append(f"Its outcome in training was given by {columns}.")
+    if not model.has_record:
+        sentences.append("The test bags were not checked for overlap with the training bags.")
     return sentences
 
 

@@ -48,7 +48,7 @@ def _metric_sentences(results: RunResults) -> list[str]:
             pooled += [f"those on {data.name}" for data in folded if data.pooled]
             but = f", except for {listed(pooled)}, {together}" if pooled else ""
             sentences.append(f"In cross-validation a metric is the mean over the test folds{but}.")
-    if "calibration_slope" in scored_metrics(results):
+    if "calibration_slope" in (scored_metrics(results) if run.model else metrics):
         sentences.append(
             "The calibration slope is that of a logistic regression of the outcome on the "
             "predicted log odds, and the intercept that of one whose slope is fixed at 1."
@@ -190,4 +190,5 @@ def _ratio_sentences(results: RunResults) -> list[str]:
         f"{kind} ratios come from an unpenalised {model} of the test bags' outcomes on the "
         f"method's score of the instances (per standard deviation){adjusted}.",
         f"Their intervals and p-values are Wald's{robust}.",
+        *(note for note in results.run.cells[0].ratio_notes if "left out" in note),
     ]

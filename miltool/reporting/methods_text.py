@@ -10,6 +10,7 @@ model of the covariates alone, and `run.model` is set if the run evaluated a fit
 
 from typing import Any
 
+from miltool.core.known_covariates import COVARIATES_UNUSED
 from miltool.core.param_grids import inline_yaml
 from miltool.core.resources import core_versions
 from miltool.experiments.results import MethodRecord, ModelRecord, Run, RunResults
@@ -166,8 +167,14 @@ def _covariate_sentences(run: Run) -> list[str]:
     sentences = [
         f"A method's score of the instances was joined with the {noun} {listed(names)} by a "
         f"penalised {regression}, which was fitted to held-out scores of the training bags and "
-        "kept only if the covariates helped there."
+        "kept only if the covariates helped there.",
+        "There, a missing covariate took its mean among the training bags.",
     ]
+    held_out = {data.name for data in run.datasets if data.held_out}
+    unused = (c for c in run.cells if c.dataset in held_out and COVARIATES_UNUSED in c.choices)
+    if labels := list(dict.fromkeys(f"'{cell.method}'" for cell in unused)):
+        where = " on at least one data set" if len(run.datasets) > 1 else ""
+        sentences.append(f"For {listed(labels)} they did not help{where}, and were not kept.")
     if any(method.instances_of for method in run.methods):
         sentences.append(
             "A row marked '(instances alone)' is the same fitted method without the covariates."

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from miltool.analysis.roc_curves import FPR_GRID, Curves, mean_curves, reliability_curve
+from miltool.core.metrics import WITHIN
 from miltool.experiments.results import DatasetRecord
 from miltool.reporting.panels import (
     LegendEntry,
@@ -144,7 +145,10 @@ def _curve_panels(
         texts = {
             method: data.scores.get(metric, method, name, metric_title) for method in by_method
         }
-        legend = [LegendEntry(text, method, data.colour(method)) for method, text in texts.items()]
+        legend = []
+        for method, text in texts.items():
+            legend.append(LegendEntry(text, method, data.colour(method)))
+            legend += data.scores.entries({metric + WITHIN: "within subgroups"}, method, name)
         panels.append(
             Panel(name if len(data.datasets) > 1 else "", partial(draw, by_method), legend)
         )

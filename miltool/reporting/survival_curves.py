@@ -139,7 +139,7 @@ def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
 
     def draw(bins: pd.DataFrame, colour: str, when: str, axes: Axes) -> None:
         draw_reference_line(axes, (0, 1), (0, 1))
-        draw_bins(axes, bins.dropna(), colour)
+        draw_bins(axes, bins, colour)
         set_unit_square(axes, f"predicted survival\n{when}", f"observed survival\n{when}")
 
     panels, metrics = [], {at_time("brier", time): "Brier score", at_time("auc", time): "AUC"}
@@ -147,8 +147,8 @@ def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
         if _predicts_survival(rows, time):
             bins = calibration_bins(rows, dataset, time)
             legend = data.scores.entries(metrics, method, dataset.name)
-            if n_unknown := bins["observed"].isna().sum():
-                text = f"not followed that long: {n_unknown} of {len(bins)} bins"
+            if n_bounds := bins["is_upper_bound"].sum():
+                text = f"upper bounds, for short follow-up: {n_bounds} of {len(bins)}"
                 legend.append(LegendEntry(text))
             when = axis_label(f"at {_time_column(dataset)} = {format_time(time)}")
             panels.append(

@@ -291,3 +291,99 @@ def test_a_remembered_holdout_does_not_take_in_what_training_did_not_choose():
         model.evaluate("cohort.csv")
     assert model.evaluate("cohort.csv", where="age<65").bags == len(chosen) < 20
     assert model.evaluate("cohort.csv", holdout="site=C").bags == 20
+
+
+def rewrite(path, **columns):
+    """Write cohort.csv again with these columns, each a function of its rows."""
+    pd.read_csv("cohort.csv").assign(**columns).to_csv(path, index=False)
+
+
+def test_a_saved_model_reads_its_covariates_as_a_run_does():
+    cohort(signal=0, site_effect=1)
+    smokes = np.tile(["no", "Yes", "unknown", "yes", "no", "?", "no", "yes"], 30).repeat(2)
+    rewrite(
+        "cohort.csv", site=lambda rows: rows["site"].map({"A": 2, "B": 1, "C": 3}), smokes=smokes
+    )
+    options = {"covariates": ["site", "smokes"], "nominal": "site", "holdout": "year=2011"}
+    expected = compare(**options).ratios.drop(columns=["method", "dataset"])
+    assert expected["term"].str.casefold().tolist() == ["score", "site=2", "site=3", "smokes=yes"]
+    model = miltool.fit("cohort.csv", LINEAR, label="relapse", **options)
+    pd.testing.assert_frame_equal(model.evaluate("cohort.csv").ratios, expected)
+    bare = miltool.fit("cohort.csv", LINEAR, label="relapse", holdout="year=2011")
+    np.testing.assert_allclose(bare.evaluate("cohort.csv", **options).ratios["p"], expected["p"])
+    numeric = compare(covariates=["site", "smokes"], subgroup="site", holdout="year=2011")
+    assert numeric.ratios["term"].tolist() == expected["term"].tolist()
+
+
+@pytest.mark.parametrize("option", ["subgroup", "stratify"])
+def test_a_model_remembers_the_columns_of_the_site_check(option):
+    cohort(signal=0, site_effect=1.5)
+    design = {"covariates": "age", "holdout": "year=2011", option: "site"}
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL, **design)
+    assert "add nothing significant" in str(model.evaluate("cohort.csv"))
+    without_site = pd.read_csv("cohort.csv").drop(columns="site")
+    assert model.evaluate(without_site).subgroups is None
+
+
+def test_a_scanner_does_not_make_one_site_look_worse_than_the_rest():
+    cohort(signal=0, site_effect=1.5, age_effect=0, n=450)
+    assert "clearly worse" not in str(compare(subgroup="site", folds=3, repeats=1))
+
+
+@pytest.mark.parametrize("where", [None, "year=2010"])
+def test_a_model_without_its_record_still_knows_its_training_file(where):
+    cohort(n=60)
+    miltool.fit("cohort.csv", "minb", label="relapse", where=where).save("m.model")
+    Path("m.model.record").unlink()
+    model = miltool.Model.load("m.model")
+    with pytest.raises(miltool.MiltoolError, match="seems to be the model's training data"):
+        model.evaluate("cohort.csv")
+    assert model.evaluate("cohort.csv", unrelated=True).bags == 60
+    model.evaluate("cohort.csv", where="year=2011", out="out")
+    assert "not checked for training bags" in Path("out/evaluate/summary.md").read_text()
+    methods = Path("out/evaluate/methods.md").read_text()
+    assert "not checked for overlap" in methods
+    assert ("selected by the condition year=2010" in methods) == bool(where)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"), [("days", "in months, and .* in days"), ("t", "convert the test times")]
+)
+def test_times_in_another_unit_are_refused(column, message):
+    cohort(n=90)
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL, where="site!=C")
+    rewrite("other.csv", **{column: lambda rows: 30 * rows["months"]})
+    with pytest.raises(miltool.MiltoolError, match=message):
+        model.evaluate("other.csv", time=column, where="site=C", at=24)
+
+
+def test_another_endpoint_and_a_lost_covariate_are_noted():
+    cohort(n=150, age_effect=1.5)
+    rewrite("cohort.csv", os_event=lambda rows: rows["died"])
+    options = {"time": "months", "covariates": "age"}
+    model = miltool.fit("cohort.csv", COX, **options, event="os_event", where="site!=C")
+    pd.read_csv("cohort.csv").query("site == 'C'").rename(columns={"os_event": "dfs_event"}).assign(
+        age=np.nan
+    ).to_csv("other.csv", index=False)
+    printed = " ".join(str(model.evaluate("other.csv", event="dfs_event")).split())
+    assert "trained for 'os_event', but is judged by 'dfs_event'" in printed
+    assert "no bag of other has a value of 'age'" in printed
+
+
+@pytest.mark.parametrize("rank", [0, -2])
+def test_an_auc_with_one_case_or_control_has_a_wide_interval(rank):
+    patients = cohort(signal=3, age_effect=0).query("site == 'C'")
+    times = patients["months"][(patients["died"] == 1) | (rank < 0)].sort_values()
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL, holdout="site=C")
+    at = max(times.iloc[rank], 0.05)
+    auc = model.evaluate("cohort.csv", at=at).metrics.iloc[1]
+    assert auc["high"] - auc["low"] > 0.4
+
+
+def test_a_model_gives_its_curves_by_bag():
+    patients = cohort(n=60)
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL)
+    curves = model.predict_survival_function("cohort.csv", [12, 24])
+    assert curves.index.tolist() == patients.index.tolist()
+    np.testing.assert_allclose(curves[24], model.predict("cohort.csv", at=24)["survival_24"])
+    assert model.predict_survival_function("cohort.csv").columns[-1] == patients["months"].max()

@@ -143,11 +143,12 @@ def test_the_hazard_ratio_of_risk_groups_is_that_of_their_rates():
     assert ratio == pytest.approx(np.sqrt(lower * upper))
 
 
-def test_a_bin_that_is_not_followed_until_the_time_has_no_estimate():
+def test_a_bin_that_is_not_followed_until_the_time_has_an_upper_bound():
     bags = pd.DataFrame({"time": [1, 2, 3, 4, 5, 6, 8, 9, 9], "event": [1, 1, 1, 1, 0, 0, 1, 0, 0]})
     bags = bags.assign(survival_8=np.repeat([0.1, 0.5, 0.9], 3), repeat=1, fold=1)
     bags = pd.concat([bags, bags.assign(repeat=2, survival_8=0.3)])
     bins = calibration_bins(bags, DatasetRecord(name=""), 8.0)
     np.testing.assert_allclose(bins["predicted"], [0.1, 0.5, 0.9])
-    np.testing.assert_allclose(bins["observed"], [0, np.nan, 2 / 3])
+    np.testing.assert_allclose(bins["observed"], [0, 2 / 3, 2 / 3])
+    assert bins.query("is_upper_bound")["low"].to_dict() == {1: 0}
     assert bins["high"][0] > 0.5  # three bags do not make it certain

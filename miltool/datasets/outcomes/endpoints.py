@@ -94,6 +94,12 @@ def endpoint_of(column: Column) -> str | None:
     return match[0] if match else None
 
 
+def are_different_endpoints(first: str, second: str) -> bool:
+    """Return whether two columns' names each have the abbreviation of an endpoint, and differ."""
+    matches = [_ENDPOINT.search(split_words(name)) for name in (first, second)]
+    return len({match[0] for match in matches if match}) == 2
+
+
 def event_types(column: Column) -> set[str]:
     """Return which of "death" and "relapse" the column's name is about."""
     patterns = {"death": f"{DEATH}|vital|os|dss", "relapse": f"{RELAPSE}|pf[si]|df[si]|rfs|dmfs"}
