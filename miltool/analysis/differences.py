@@ -290,15 +290,15 @@ def _test_pair(
     if test is None:
         return None
     p_within = _p_within_subgroups(new, cell, old, baseline, new.table.merit(test.difference) > 0)
-    return test._replace(p=max(test.p, min_p, p_within))
+    return None if p_within is None else test._replace(p=max(test.p, min_p, p_within))
 
 
 def _p_within_subgroups(
     new: _Cells, cell: Cell, old: _Cells, baseline: Cell, is_ahead: bool
-) -> float:
+) -> float | None:
     """Return the p-value of the same two cells within subgroups, or 0 if they have no confounder.
 
-    It is 1 if they cannot be tested there, or if the cell that `is_ahead` overall is behind there.
+    It is None if they cannot be tested there, and 1 if the one that `is_ahead` overall is not.
     """
     confounders = new.table.datasets[cell[1]].confounders
     if not confounders or confounders != old.table.datasets[baseline[1]].confounders:
@@ -307,7 +307,9 @@ def _p_within_subgroups(
         return 0.0  # this is the test within subgroups itself
     is_scored = cell in first.means and baseline in second.means
     test = _test_pair(first, cell, second, baseline, alpha=0.05) if is_scored else None
-    return test.p if test and (test.difference > 0) == is_ahead else 1.0
+    if test is None:
+        return None
+    return test.p if (test.difference > 0) == is_ahead else 1.0
 
 
 def _jackknife_test(

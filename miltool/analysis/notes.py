@@ -143,9 +143,8 @@ def _describe_folds(results: RunResults, cell: CellRecord, count: int) -> str:
 def _failure_notes(run: Run) -> Iterator[str]:
     """Yield a note for each distinct error, with the methods and data sets that it stopped."""
     failures: dict[str, dict[str, list[str]]] = {}
-    for cell in run.cells:
-        if cell.failure:
-            failures.setdefault(cell.failure, {}).setdefault(cell.method, []).append(cell.dataset)
+    for cell in run.failed_cells:
+        failures.setdefault(str(cell.failure), {}).setdefault(cell.method, []).append(cell.dataset)
     for message, datasets_by_method in failures.items():
         methods: dict[str, list[str]] = {}  # by the data sets that they failed on
         for method, datasets in datasets_by_method.items():

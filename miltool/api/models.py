@@ -134,7 +134,7 @@ class Model:
         stored["seen"] |= read_record(Path(path))  # "seen" is the record of the training bags
         model = cls(stored["model"])
         model._set_metadata(stored)
-        model._name, model._versions = str(path), stored["versions"]
+        model._name, model._versions = str(path), stored["versions"] | stored.get("fitted_with", {})
         model._file, model._saved_as = Path(path).absolute(), _identify(Path(path))
         return model
 
@@ -161,6 +161,7 @@ class Model:
             "holds_data": self._holds_data,
             "score_ranges": self._score_ranges,
             "training": self._training,
+            "fitted_with": self._versions,
             "covariates_alone": self._covariates_alone,
         }
         if self._uncertainty:

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from miltool.core.errors import flag, warn_ignored_option
+from miltool.core.errors import DataError, flag, warn, warn_ignored_option
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source, refuse_options
 from miltool.datasets.options import IfPresent, as_tuple
@@ -112,7 +112,10 @@ def read_with_covariates(
         return replace(dataset, bags=dataset.bags.with_covariates(table)), index
     found = {str(name).casefold() for name in table}
     if found >= {name.casefold() for name in known.names}:
-        return match_covariates(dataset, known), index
+        try:
+            return match_covariates(dataset, known), index
+        except DataError as error:  # which must not stop a model that needs none
+            warn(f"the covariates are not used: {error}")
     return replace(dataset, bags=dataset.bags.with_covariates(None)), index
 
 

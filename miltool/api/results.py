@@ -42,6 +42,10 @@ if TYPE_CHECKING:
     from miltool.experiments.config_writing import GeneratedConfig
 
 
+class _NotAnEvaluationError(MiltoolError, AttributeError):
+    """A run's results were asked for what only a model's have. `hasattr` takes this for a no."""
+
+
 class Results:
     """The scores of methods on data sets, with the tables and tests that can be made of them.
 
@@ -342,7 +346,7 @@ class Results:
     @property
     def failures(self) -> list[str]:
         """A sentence for each method and data set that has no score because of an error."""
-        failed = (cell for cell in run_of(self).run.cells if cell.failure)
+        failed = run_of(self).run.failed_cells
         return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
 
     def to_dict(self) -> dict[str, Any]:
@@ -463,7 +467,7 @@ class Results:
     def _model_record(self) -> ModelRecord:
         """Return the description of the evaluated model, or raise if these are another run's."""
         if (model := run_of(self).run.model) is None:
-            raise MiltoolError(
+            raise _NotAnEvaluationError(
                 "only the results of Model.evaluate have this; use summary(), table() or tests()."
             )
         return model

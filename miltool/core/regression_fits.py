@@ -148,7 +148,11 @@ def calibration_intercept(y_true: NDArray[Any], y_proba: Floats) -> float:
         return np.nan
     # Newton's method would leap from probabilities near 0 and 1, where the loss is nearly flat.
     signs, limit = 1.0 - 2.0 * y_true, np.abs(log_odds).max() + np.log(len(y_true)) + 1
-    return float(brentq(lambda shift: signs @ expit(signs * (log_odds + shift)), -limit, limit))
+
+    def gradient(shift: float) -> float:
+        return (signs * expit(signs * (log_odds + shift))).sum()  # `@` would wait for BLAS threads
+
+    return float(brentq(gradient, -limit, limit))
 
 
 def _log_odds(y_true: NDArray[Any], y_proba: Floats) -> Floats | None:

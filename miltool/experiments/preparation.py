@@ -36,7 +36,7 @@ from miltool.experiments.evaluation import JobData
 from miltool.experiments.folds import Split, make_splits
 from miltool.experiments.method_folds import round_as_stored
 from miltool.experiments.migrations import oldest_valid_store_format
-from miltool.experiments.results import DatasetRecord
+from miltool.experiments.results import HELD_OUT, TEST_FILE, DatasetRecord
 from miltool.experiments.sources import Source
 from miltool.experiments.tested_data import (
     TestedDataset,
@@ -179,12 +179,12 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
     if train.folds is not None:
         warn("its fold column is not used, as there is a test set.")
     if all_bags.bag_columns.holdout is None:
-        return _read_test_set(train, source), "fixed test file"
+        return _read_test_set(train, source), TEST_FILE
     if source.test is not None:
         raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
     holdout = replace(all_bags.test_part(), name=all_bags.bag_columns.holdout_name)
     test = Schema.from_dataset(train).scorable_bags(holdout, source.reading)
-    return test, f"{holdout.name} held out"
+    return test, holdout.name + HELD_OUT
 
 
 def _read_test_set(train: Dataset, source: Source) -> Dataset:

@@ -33,6 +33,7 @@ FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
 SCORES_FILE = "folds.csv"
 PREDICTIONS_FILE = "predictions.csv"
+TEST_FILE, HELD_OUT = "fixed test file", " held out"  # a whole protocol, and the end of one
 REPORT_FILE = "report.html"  # written only on request, and not one of the run's own files
 FOLD_COLUMNS = ("method", "dataset", "repeat", "fold", "n_train", "n_test")
 _DIGITS = 10  # significant digits of stored scores
@@ -89,7 +90,7 @@ class ModelRecord(BaseModel, ser_json_inf_nan="strings"):
     has_record : bool
         Whether it had its record, by which training bags are left out of the test set.
     versions : dict
-        The versions of the software that saved it, by name.
+        The versions of the software that fitted it, by name.
     level, coverage, coverage_by_class, width
         For a model with conformal intervals or sets: their nominal level from 0 to 1, the per cent
         of the test bags (and of each class) whose true value they hold, and their mean width.
@@ -191,6 +192,11 @@ class DatasetRecord(BaseModel):
     fold_order: list[int] = []
     same_bags_as: str = ""
     no_model: dict[str, float] = {}
+
+    @property
+    def has_test_file(self) -> bool:
+        """Whether a run trained on this data set and tested on another, which `where` spares."""
+        return self.protocol == TEST_FILE
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -310,6 +316,12 @@ class Run(BaseModel):
     checksums: dict[str, str] = {}
     scores_sha256: str = ""
     predictions_sha256: str = ""
+
+    @property
+    def failed_cells(self) -> list[CellRecord]:
+        """The cells in which a method failed, without those of its row of the instances alone."""
+        repeated = {method.label for method in self.methods if method.instances_of}
+        return [cell for cell in self.cells if cell.failure and cell.method not in repeated]
 
     @classmethod
     def from_json(cls, text: str, scores: pd.DataFrame | None = None) -> "Run":

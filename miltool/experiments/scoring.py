@@ -69,6 +69,7 @@ def score_experiment(
     is_only_dataset = len(dataset_records) == 1
     extra = task.extra_metrics(dataset_records[0].classes) if is_only_dataset else ()
     metrics = list(dict.fromkeys([*task.metrics, *extra, *shown]))
+    cheap = [name for name in metrics if name in shown or METRICS[name].ideal is None]  # no refits
     methods, times = _table_rows(experiment), times_of(metrics)
     if experiment.baseline:
         job_results = map(_with_instances_alone, job_results)
@@ -85,8 +86,8 @@ def score_experiment(
         if record.failure is None:
             frames.append(folds.to_frame(label))
             rows += [(label, name, *row) for row in _rows(folds, metrics, fold_rows[name, key])]
-            add_intervals(record, folds, metrics, shown, is_only_dataset)
             is_users = not method.instances_of and label != experiment.baseline
+            add_intervals(record, folds, metrics if is_users else cheap, shown, is_only_dataset)
             is_model = is_users and experiment.model  # whose subgroups get every metric
             weak_subgroups = add_subgroups(record, folds, metrics if is_model else shown)
             if is_users:  # the other rows are only there to be compared with

@@ -32,7 +32,7 @@ def find_confounders(data: Dataset, in_training: Iterable[str] = ()) -> pd.DataF
     known, found = {name.casefold() for name in in_training}, {}
     for name, values in _candidates(data).items():
         is_known = name.casefold() in known and len(set(values)) > 1
-        if is_known or association_p(data.task_type, values, data.y) < _ALPHA:
+        if is_known or association_p(data.task_type, values, data.y, data.bags.groups) < _ALPHA:
             found[name] = values
     return pd.DataFrame(found)
 
@@ -44,12 +44,13 @@ def stratum_codes(confounders: pd.DataFrame) -> Ints | None:
     return np.asarray(confounders.groupby(list(confounders)).ngroup(), np.intp)
 
 
-def association_p(task: Task, values: NDArray[Any], y: NDArray[Any]) -> float:
+def association_p(task: Task, values: NDArray[Any], y: NDArray[Any], groups: Any = None) -> float:
     """Return the p-value of the test that the outcome is the same for all of a column's values.
 
     That is Pearson's χ² test for classes, Kruskal and Wallis's test for a target, and the log-rank
     test (with the variance of permutation) for survival. Each measures how much of the variance
     lies between the values: of the classes' indicators, the ranks, or the martingale residuals.
+    The bags of one group that share a value count once, by their mean.
     """
     if task.has_classes:
         outcome = pd.get_dummies(y, dtype=float)
@@ -58,7 +59,12 @@ def association_p(task: Task, values: NDArray[Any], y: NDArray[Any]) -> float:
         outcome = pd.DataFrame(task.selection_target(y, np.ones(len(y))))
         outcome = outcome if task.has_times else outcome.rank()
         scale, n_free = outcome.std(), 1
-    means = ((outcome - outcome.mean()) / scale).groupby(values).transform("mean")
+    scores = (outcome - outcome.mean()) / scale
+    if groups is not None:
+        by_group = scores.groupby([values, groups]).mean()
+        centred, values = by_group - by_group.mean(), by_group.index.codes[0]
+        scores = centred * ((scores**2).mean().sum() / ((centred**2).mean().sum() or 1)) ** 0.5
+    means = scores.groupby(values).transform("mean")
     df = n_free * (len(set(values)) - 1)
     return float(np.nan_to_num(chdtrc(df, np.square(means.to_numpy()).sum()), nan=1)) if df else 1.0
 

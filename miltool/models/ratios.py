@@ -42,10 +42,9 @@ class Ratio(NamedTuple):
 
 
 class Ratios(NamedTuple):
-    """A table of ratios, the number of bags that were used, and the sentences to go under it."""
+    """A table of ratios, and the sentences to go under it."""
 
     rows: list[Ratio]
-    n_bags: int
     notes: list[str]
 
 
@@ -82,7 +81,7 @@ def adjusted_ratios(
     terms += _covariate_terms([one._replace(values=one.values[used]) for one in usable], notes)
     ids = np.arange(len(y)) if groups is None else np.asarray(groups)
     group_codes = pd.factorize(ids[used], use_na_sentinel=False)[0]
-    return Ratios(_ratios(y[used], terms, group_codes, notes), int(used.sum()), notes)
+    return Ratios(_ratios(y[used], terms, group_codes, notes), notes)
 
 
 def _usable_covariates(table: pd.DataFrame | None, notes: list[str]) -> list[_Covariate]:

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from miltool.analysis.table import ScoreTable
+from miltool.core.checksums import matches_checksum
 from miltool.core.destinations import Destination
-from miltool.core.errors import MiltoolError, warn
+from miltool.core.errors import MiltoolError, notify, quoted_list, warn
 from miltool.reporting.plots import list_plots, why_predictions_are_not_plotted
 from miltool.reporting.plotting import Plot, render
 from miltool.reporting.study import metric_tables
@@ -42,7 +43,11 @@ def write_figures(
             files.append((Destination(path, "figure", extension, inputs=inputs, force=force), plot))
     for file, plot in files:
         file.write(render(plot.draw, file.extension, _DPI))
-    return [file.path for file, _ in files]
+    paths = [file.path for file, _ in files]
+    others = (path for ending in _FORMATS for path in sorted(folder.glob(f"*.{ending}")))
+    if older := [p.name for p in others if p not in paths and matches_checksum(p, "figure")]:
+        notify(f"{folder} also holds figures of an earlier report: {quoted_list(older)}.")
+    return paths
 
 
 def _plots_of(table: ScoreTable) -> list[Plot]:

@@ -10,11 +10,10 @@ from collections.abc import Sequence
 
 from miltool.core.tasks import SURVIVAL
 from miltool.core.wording import join_names, pluralise
-from miltool.experiments.results import DatasetRecord, ModelRecord, RunResults
+from miltool.experiments.results import HELD_OUT, DatasetRecord, ModelRecord, RunResults
 
 _MAX_DATASETS = 3  # that are each described in full
 _MAX_NAMES = 20
-_TEST_FILE, _HELD_OUT = "fixed test file", " held out"  # a whole protocol, and the end of one
 _DRAWN_FOLDS = re.compile(r"(\d+)×(\d+)-fold CV, (.*?)(, by group)?")
 _GIVEN_FOLDS = re.compile(r"(\d+) given folds")
 
@@ -68,9 +67,8 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
     else:
         sentences = [f"The data set {dataset.name} had {tested or pluralise(dataset.bags, 'bag')}."]
     sentences += _describe_outcome(dataset)
-    if dataset.where:  # which a run does not apply to a test file
-        has_test_file = dataset.protocol == _TEST_FILE and not results.run.model
-        bags = "The training bags" if has_test_file else "The bags"
+    if dataset.where:
+        bags = "The training bags" if dataset.has_test_file else "The bags"
         sentences.append(f"{bags} were selected by the condition {dataset.where}.")
     if dataset.excluded:
         sentences.append(f"These numbers are {_describe_exclusion(dataset.excluded)}.")
@@ -115,8 +113,8 @@ def _describe_split(dataset: DatasetRecord, tested: str, results: RunResults) ->
 
 
 def _test_source(dataset: DatasetRecord) -> str:
-    if dataset.protocol.endswith(_HELD_OUT):
-        return f"the bags with {dataset.protocol.removesuffix(_HELD_OUT)}"
+    if dataset.protocol.endswith(HELD_OUT):
+        return f"the bags with {dataset.protocol.removesuffix(HELD_OUT)}"
     return f"'{dataset.test_name}'" if dataset.test_name else "a separate file"
 
 

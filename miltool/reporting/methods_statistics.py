@@ -103,7 +103,8 @@ def _test_sentences(results: RunResults, table: ScoreTable) -> list[str]:
             f"{which} was compared with '{baseline}' by {' or '.join(tests)} (two-sided, at "
             f"the 0.05 level){holm}."
         )
-    if columns := list(dict.fromkeys(name for data in run.datasets for name in data.confounders)):
+    columns = list(dict.fromkeys(name for data in run.datasets for name in data.confounders))
+    if (within := table.within_subgroups) and within.values.notna().any(axis=None):
         use = ", and the paired tests go by that comparison" if tests else ""
         sentences.append(
             f"Since {listed(columns)} predicted the outcome, bags were also compared only with "

@@ -74,7 +74,7 @@ def _model_sentences(run: Run) -> list[str]:
         )
     if any(cell.tuned for cell in run.cells):
         sentences.append("Tuned settings were chosen by cross-validation within the training bags.")
-    if failed := list(dict.fromkeys(f"'{c.method}'" for c in run.cells if c.failure)):
+    if failed := list(dict.fromkeys(f"'{c.method}'" for c in run.failed_cells)):
         where = "" if len(run.datasets) == 1 else " on at least one data set"
         sentences.append(f"The run of {listed(failed)} failed{where}.")
     if run.quoted:

@@ -74,9 +74,7 @@ class PlotData:
     omissions: str
 
     @classmethod
-    def select(
-        cls, table: ScoreTable, scores: ScoreTexts, max_methods: int = len(COLOURS)
-    ) -> "PlotData":
+    def select(cls, table: ScoreTable, scores: ScoreTexts) -> "PlotData":
         """Choose the first data sets and the best methods of a table that has predictions."""
         results = table.results
         assert results
@@ -84,8 +82,7 @@ class PlotData:
         rows = dict(list(results.predictions.groupby(["dataset", "method"])))
         names = {name for name, _ in rows}
         datasets = [dataset for dataset in results.run.datasets if dataset.name in names]
-        if len(datasets) > 1:
-            max_methods = _MAX_METHODS_IF_SEVERAL_DATASETS
+        max_methods = _MAX_METHODS_IF_SEVERAL_DATASETS if len(datasets) > 1 else len(COLOURS)
         ranks = table.average_ranks.reindex(results.predictions["method"].unique())
         ranked = list(ranks.sort_values(kind="stable").index)
         first = _rows_of_best(results.run, ranked)

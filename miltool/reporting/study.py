@@ -38,7 +38,7 @@ _NO_GAIN = "The instances add nothing significant: no method is shown to beat th
 _NOTHING_WITHIN = "Within subgroups, no method is shown to be better than chance."
 _NO_PAIRS_WITHIN = (
     "No subgroup has two test bags that one model could set against each other, so what the "
-    "instances tell cannot be told apart from the subgroup."
+    "instances tell cannot be told apart from the subgroup. With small folds, try fewer."
 )
 _HOLM = "The p-values have Holm's correction for these {} tests; an interval is for its row alone."
 
@@ -125,7 +125,7 @@ def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list
             title = "What the instances add to the covariates alone"
             notes = [] if any(test.outcome == "win" for test in tests) else [_NO_GAIN]
         return paired_test_blocks(tests, table, title, alpha, baseline, notes)
-    if table.values.isna().all(axis=None) and table is table.within_subgroups:
+    if (within := table.within_subgroups) and within.values.isna().all(axis=None):
         return [Paragraph(_NO_PAIRS_WITHIN)]
     if len(table.values.dropna()) < 2:
         return []
@@ -231,7 +231,8 @@ def _describe_design(dataset: DatasetRecord, task: Task) -> str:
         text = f"{n_test} test bags{details}"
         text += f", {dataset.bags - n_test} training bags" if dataset.bags > n_test else ""
     if dataset.where:
-        text += f"; only the bags with {dataset.where}"
+        bags = "training bags" if dataset.has_test_file else "bags"
+        text += f"; only the {bags} with {dataset.where}"
     if dataset.covariates:
         text += f"; every method may use the covariates {quoted_list(dataset.covariates)}"
     return f"{text}; '{dataset.positive}' is positive" if dataset.positive else text

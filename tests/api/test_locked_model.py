@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 
 import miltool
+from miltool.analysis.significance import RankTests
+from miltool.analysis.table import ScoreTable
+from miltool.api.results import run_of
 from miltool.core.survival import survival_records
 from miltool.core.time_metrics import auc_at, brier_at
 from miltool.models.ratios import adjusted_ratios
@@ -387,3 +390,42 @@ def test_a_model_gives_its_curves_by_bag():
     assert curves.index.tolist() == patients.index.tolist()
     np.testing.assert_allclose(curves[24], model.predict("cohort.csv", at=24)["survival_24"])
     assert model.predict_survival_function("cohort.csv").columns[-1] == patients["months"].max()
+
+
+def test_leave_one_out_has_no_test_within_sites_and_says_so():
+    cohort(signal=5, site_effect=5, n=30)
+    design = {"covariates": "age", "subgroup": "site", "cv": {"splitter": "loo"}}
+    config = {"datasets": [{"path": "cohort.csv", "label": "relapse"}], "methods": ["minb"]}
+    printed = str(miltool.rank(miltool.run(config | design, jobs=1), metric="balanced_accuracy"))
+    assert "cannot be told apart" in " ".join(printed.split())
+    assert "add nothing" not in printed
+
+
+def test_a_row_of_the_instances_alone_is_no_method_of_its_own():
+    for n in (60, 70):
+        cohort(f"{n}.csv", n=n)
+    options = {"label": "relapse", "covariates": "age", "folds": 2, "repeats": 1, "jobs": 1}
+    results = miltool.compare(["60.csv", "70.csv"], {"m": "minb"}, **options)
+    assert RankTests(ScoreTable.from_results(run_of(results))).scores.index.tolist() == ROWS[::2]
+    assert not hasattr(results, "metrics")
+
+
+def test_a_fault_in_a_covariate_without_weight_does_not_stop_an_evaluation():
+    cohort(signal=2, age_effect=0)
+    model = miltool.fit("cohort.csv", LINEAR, label="relapse", covariates="age", where="site!=C")
+    rewrite("other.csv", age=lambda rows: rows["age"].astype(object).mask(rows["age"] > 75, ">75"))
+    assert "covariates are not used" in " ".join(model.evaluate("other.csv", where="site=C").notes)
+
+
+def test_a_model_that_is_saved_again_keeps_the_versions_that_fitted_it():
+    old = miltool.Model.load(Path(__file__).parents[1] / "fixtures/9ffe6e0/survival.model")
+    old.save("again.model")
+    assert miltool.info("again.model")["versions"]["miltool"] == "0.3.0"
+
+
+def test_figures_of_an_earlier_report_are_named():
+    cohort(n=60)
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL, holdout="site=C")
+    model.evaluate("cohort.csv", at=12).figures("figures")
+    with pytest.warns(miltool.MiltoolWarning, match="earlier report: 'calibration_12.pdf'"):
+        model.evaluate("cohort.csv").figures("figures")

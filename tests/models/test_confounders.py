@@ -35,3 +35,12 @@ def test_a_constant_column_or_outcome_predicts_nothing():
     assert association_p(CLASSIFICATION, np.zeros(6), np.arange(6) % 2) == 1
     assert association_p(CLASSIFICATION, np.arange(6) % 2, np.zeros(6, int)) == 1
     assert association_p(REGRESSION, np.arange(6) % 2, np.zeros(6)) == 1
+
+
+def test_copies_of_a_patients_bag_count_once():
+    rng = np.random.default_rng(0)
+    sex, y, patients = rng.integers(2, size=60), rng.integers(3, size=60), np.arange(60).repeat(5)
+    once = association_p(CLASSIFICATION, sex, y)
+    assert association_p(CLASSIFICATION, sex[patients], y[patients], patients) == pytest.approx(
+        once
+    )

@@ -92,7 +92,6 @@ def test_bags_with_a_gap_are_left_out_unless_most_have_it(y):
     gappy = table.assign(male=table.male.mask(BAGS < 7), rare=np.where(BAGS < 30, BAGS, np.nan))
     ratios = adjusted_ratios(y, SCORE, gappy)
     assert_same(numbers(ratios), numbers(adjusted_ratios(y[7:], SCORE[7:], table[7:])))
-    assert ratios.n_bags == 73
     assert ratios.notes[:2] == [
         "The covariate 'rare' is left out, as it is missing in 50 of 80 bags.",
         "7 of 80 bags are left out, as 'male' is missing.",
