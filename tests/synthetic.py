@@ -34,7 +34,8 @@ def write_csv(path, bags, labels=None, prefix="b", **columns):
 
 
 def without_record(model, path="forgetful.model"):
-    """The model as one has it who got its file alone, so that it scores its training bags."""
+    """The model without anything by which it would know its training bags, so it scores them."""
+    model._training = None
     model.save(path)
     Path(f"{path}.record").unlink()
     return type(model).load(path)

@@ -16,6 +16,7 @@ import numpy as np
 import miltool
 from miltool.datasets.catalogue import CATALOGUE
 from tests.docs.test_pages import ROOT, blocks
+from tests.freeze_release import FIXTURES
 
 SLIDES = {"files": "h5/{slide}.h5", "labels": "patients.csv", "label": "relapse"}
 SURVIVAL = {"files": "tiles/{patient}.npy", "time": "months", "event": "status"}
@@ -45,7 +46,7 @@ def make_files(page):
         Path("simplest.csv").write_text(blocks(text, "csv")[0])
         Path("lines.svm").write_text(blocks(text, "text")[0])
     else:
-        exec(blocks(text, "python")[0], {})
+        exec((FIXTURES / "9ffe6e0" / f"{page}_guide.txt").read_text(), {})  # its code as released
 
 
 def digest(value):
