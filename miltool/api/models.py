@@ -455,8 +455,8 @@ class Model:
         )
         test = self._read_test_set(data, y, options, by_position)
         unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
-        if options.get("subgroup"):
-            errors.warn_ignored_option(f"{flag('subgroup')} has no effect here.")
+        for option in filter(options.get, ("subgroup", "stratify")):
+            errors.warn_ignored_option(f"{flag(option)} has no effect here.")
         names = [column.name for column in schema.features or ()] or test.bags.feature_names
         to_permute = select_inputs(names, schema.covariates.names, wanted, test.bags)
         prefix = f"{self._name} on {source_name(data, test)}"

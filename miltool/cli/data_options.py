@@ -46,7 +46,7 @@ _HELP = {
     "as in 'date<2021-01-01'.",
     "--holdout COLUMN=VALUE": "These bags are the test set, and are never trained on; written as "
     "for --where.",
-    "--stratify COLUMN": "Balance the folds on this column as well.",
+    "--stratify COLUMN": "Balance the folds on it too; check its effect.",
     "--subgroup COLUMN": "Give the metrics for each value; repeatable.",
     "--unrelated": "No test bag is of a training bag's group, whatever their ids.",
     "--instance-labels": "The labels are the instances'; a bag is positive if any of them is.",

@@ -105,7 +105,8 @@ class ReadingOptions(FrameOptions, total=False):
     holdout : str, list or dict, default=None
         As `where`, on one column: these bags are the test set, and are never trained on.
     stratify : str or int, default=None
-        A column on which the folds are balanced, as well as on the outcome.
+        A column on which the folds are balanced, as well as on the outcome. If it or a column of
+        `subgroup` predicts the outcome, methods are also judged within its values.
     subgroup : str, int or list, default=None
         Columns for whose values the metrics are also given separately.
     unrelated : bool, default=None

@@ -104,11 +104,13 @@ def test_a_saved_model_knows_its_covariates(monkeypatch):
     with pytest.warns(MiltoolWarning, match="'stage' has 'IV', which training lacked"):
         model.predict(ROWS.assign(stage="IV"))
     with pytest.warns(MiltoolWarning, match="training bags"):
-        ranked = model.importance("rows.csv")
+        ranked = model.importance("rows.csv", unrelated=True)
     assert (ranked["feature"][0], len(ranked), ranked["low"][0] > 0) == ("age", 4, True)
     monkeypatch.setattr(limits, "MAX_PERMUTED_FEATURES", 1)
     with pytest.warns(match="training bags"), pytest.warns(match="only the covariates"):
-        assert model.importance("rows.csv").iloc[0].tolist() == ranked.iloc[0].tolist()
+        assert (
+            model.importance("rows.csv", unrelated=True).iloc[0].tolist() == ranked.iloc[0].tolist()
+        )
 
 
 @pytest.mark.parametrize("data", [("rows.csv",), ("rows.csv", "--labels", "sheet.csv")])

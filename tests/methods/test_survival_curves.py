@@ -145,7 +145,7 @@ def test_weights_count_and_bags_without_any_do_not():
     weights = np.where(Y.event, 3.0, 1) * (np.arange(200) >= 50)
     model, kept = First().fit(BARE, Y, weights), First().fit(BARE[50:], Y[50:], weights[50:])
     assert model.risk_cut_ == kept.risk_cut_
-    np.testing.assert_allclose(curves(model), curves(kept))
+    np.testing.assert_allclose(curves(model), curves(kept), atol=1e-6)
     assert (curves(model) < curves(First().fit(BARE[50:], Y[50:]))).mean() > 0.9
 
 

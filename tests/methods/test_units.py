@@ -194,7 +194,7 @@ def test_what_is_printed_keeps_the_targets_digits(
     said = miltool.load_model("model").predict(BAGS)
     printed = pd.read_csv(io.StringIO(cli("predict", "model", "toy.csv").stdout))["prediction"]
     np.testing.assert_allclose(printed, said, rtol=0, atol=1e-5 * unit)
-    rmse = re.search(r"rmse +(\S+)", cli("evaluate", "model", "toy.csv").stdout)[1]
+    rmse = re.search(r"rmse +(\S+)", cli("evaluate", "model", "toy.csv", "--unrelated").stdout)[1]
     assert float(rmse) / np.sqrt(np.square(said - y).mean()) == pytest.approx(1, abs=0.01)
     low, high = re.search(
         r"label: (\S+) to (\S+),", cli("info", "toy.csv", "--target", "label").stdout

@@ -39,6 +39,9 @@ def test_the_description_counts_what_was_used_and_what_was_not():
         "held_out": "date>=2021",
         "held_out_bags": 7,
         "excluded": {"outside the selection site!=D": 10, "no outcome": 1},
+        "subgroup": [],
+        "stratify": None,
+        "confounders": [],
     }
     text = info_text(miltool.info(miltool.fit(rows, "minb")) | {"training": training})
     assert "data, only bags with site!=D; '0': 14, '1': 8\nheld out         date>=2021 (7 b" in text

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -117,7 +118,8 @@ def test_a_model_remembers_its_holdout_even_without_its_record(cli):
     expected = cli("evaluate", "m", "all.csv", "--holdout", "site=C", "--subgroup", "sex").stdout
     for name in ("m", "alone"):
         done = cli("evaluate", name, "all.csv", "--subgroup", "sex")
-        assert done.stdout.replace("of alone", "of m") == expected
+        printed = re.sub(r"- Without the .record file.*\n", "", done.stdout)
+        assert printed.replace("of alone", "of m") == expected
         assert "only the 12 bags with site=C" in done.stderr
     for columns in ({"site": ["A", "C"] * 10}, {}):
         write_csv("later.csv", NEW, NEW_Y, "new", **columns)
