@@ -289,8 +289,8 @@ def test_fit_refuses_held_out_patients_that_it_would_train_on_and_warns_of_blank
 
 def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table(few_resamples):
     sites(age=np.arange(120), part=["test", "", "train"] * 40)
-    with pytest.warns(miltool.MiltoolWarning, match="array.* has no effect"):
-        text = repr(compare("sites.csv", ["minb"], holdout="part=test", array="X"))
+    with pytest.warns(miltool.MiltoolWarning, match="drop_empty.* has no effect"):
+        text = repr(compare("sites.csv", ["minb"], holdout="part=test", drop_empty=True))
     assert "40 bags that have no 'part'" in text
     assert "no effect" not in text
 
