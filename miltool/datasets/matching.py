@@ -1,7 +1,7 @@
 """Finds the bags that satisfy the conditions on one column, for the options `where` and `holdout`.
 
 Several conditions with = are alternatives, and all others must hold. = and != ignore a value's
-spelling, as `parse_cell` does. The `ORDERINGS` compare numbers or ISO dates. A date stands for a
+spelling, as `parse_cell` does. The `ORDERINGS` compare numbers or dates. A date stands for a
 *span* of time: 2021 is the whole year, so "date<=2021" includes its last evening.
 
 `cells` has each bag's value as text, with `UNKNOWN` where it has none, and `decimal` is the decimal
@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from miltool.core.bags import Mask
 from miltool.core.errors import DataError, did_you_mean, flag
 from miltool.core.missing import is_missing_word
+from miltool.core.survival import split_words
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.conditions import ORDERINGS, Condition, describe
 from miltool.datasets.formats.cells import is_date, parse_cell, to_number
@@ -29,6 +30,10 @@ from miltool.datasets.formats.column import Column, row_values
 
 _COMPARE = dict(zip(ORDERINGS, (operator.lt, operator.le, operator.gt, operator.ge), strict=True))
 _MIN_GROUPS = 5  # a value that fewer bags or groups have may identify a patient
+_SPREADSHEET_DATES = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%Y/%m/%d", "%Y.%m.%d"),
+    *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+)
 _FORMS = "a number nor a date written as 2024-01-31"
 
 
@@ -65,12 +70,22 @@ def satisfies(cells: NDArray[Any], conditions: Sequence[Condition], decimal: str
     codes, values = pd.factorize(cells)
     alternatives = {parse_cell(c.value, decimal) for c in conditions if c.operator == "="}
     others = [condition for condition in conditions if condition.operator != "="]
-    results = [
-        [not alternatives or parse_cell(value, decimal) in alternatives]
-        + [value != UNKNOWN and _holds(condition, value, decimal) for condition in others]
-        for value in values
-    ]
-    return np.asarray(np.all(results, axis=1)[codes])
+    mask = np.array(
+        [not alternatives or parse_cell(v, decimal) in alternatives for v in values], bool
+    )
+    for condition in others:
+        readings = _iso_readings(values) if condition.operator in ORDERINGS else [values]
+        first, *alternative = (
+            np.array(
+                [cell != UNKNOWN and _holds(condition, cell, decimal) for cell in reading], bool
+            )
+            for reading in readings
+        )
+        if alternative and (differs := first != alternative[0]).any():
+            hint = "Save the column's dates as 2024-01-31."
+            raise _CellError(values[differs][0], f"may have its day or its month first. {hint}")
+        mask &= first
+    return mask[codes]
 
 
 def singles_out_few(
@@ -105,6 +120,11 @@ def _respell(condition: Condition, column: Column, option: str) -> Condition:
     value, decimal = condition.value, decimal_mark(column)
     condition = condition._replace(column=column.name or condition.column)
     if condition.operator in ORDERINGS:
+        if re.fullmatch(r"(19|20)\d\d", value) and _holds_date_numbers(column):
+            raise DataError(
+                f"{flag(option, str(condition))}: the column seems to hold dates as plain numbers. "
+                "Save them as 2024-01-31, or give the bound as such a number."
+            )
         if _number(bound := value.replace(column.decimal, ".")) is not None:
             return condition._replace(value=bound)
         if _span(value) is None:
@@ -126,6 +146,25 @@ def _respell(condition: Condition, column: Column, option: str) -> Condition:
         first, last = (flag(option, f"{condition.column}{sign}{value}") for sign in (">=", "<="))
         hint = f"For all the dates within it, give {first} and {last}."
     raise DataError(f"{flag(option)}: no bag has the value '{value}'. {hint}")
+
+
+def _holds_date_numbers(column: Column) -> bool:
+    """Return whether a column is named as dates, and has a spreadsheet's 45322 or 20240131."""
+    is_number = map(re.compile(r"\d{5}(\.\d+)?|\d{8}").fullmatch, column.as_categories.values)
+    return "date" in split_words(column.name).split() and all(is_number)
+
+
+def _iso_readings(values: NDArray[Any]) -> list[NDArray[Any]]:
+    """Return the values as ISO dates, for each way that spreadsheets write dates which fits all.
+
+    There are two if the day and the month could be swapped. If none fits, the values stay.
+    """
+    is_known, readings = values != UNKNOWN, []
+    for form in _SPREADSHEET_DATES:
+        dates = pd.to_datetime(pd.Series(values, dtype=object), format=form, errors="coerce")
+        if is_known.any() and dates[is_known].notna().all():
+            readings.append(np.where(is_known, dates.dt.strftime("%Y-%m-%d"), UNKNOWN))
+    return readings or [values]
 
 
 def _holds(condition: Condition, cell: str, decimal: str) -> bool:

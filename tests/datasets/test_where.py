@@ -69,6 +69,11 @@ DAYS = ["2020-12-31T23:00", "2021-01-01", "2021-01-01 18:30:00+09:00", "2021-07-
         (DAYS, ["v<=2021-01-01"], [0, 1, 2]),
         (DAYS, ["v>2021-01-01"], [3, 4]),
         (DAYS, ["v>2021"], [4]),
+        (["31/01/2021", "02/03/2021", ""], ["v>2021-02"], [1]),
+        (["1/31/2021", "2/3/2021", "3/2/2021"], ["v>2021-02"], [2]),
+        (["01/02/2020", "02/03/2021"], ["v>=2021"], [1]),
+        (["01.02.2021", "02.03.2021"], ["v>2021-02"], [1]),
+        (["15 Jan 2021", "1 Mar 2021"], ["v>2021-02"], [1]),
         (DAYS, ["v>=2021", "v<2021-07"], [1, 2]),
         (DAYS[2:], ["v<2021-01-01T10:00Z"], [0]),
         (["2020", "2021", "2022"], ["v<2021-01-01"], [0]),
@@ -95,7 +100,8 @@ def test_decimal_commas_and_codes_for_missing_values():
         ([1, 2], "0<v<=1", "several conditions"),
         ([1, 2], "v>0 and v<2", "several conditions"),
         (["2021-01-01", "2022-01-01"], "v=2021", "give .*v>=2021.* and .*v<=2021"),
-        (["31/01/2021", "02/03/2021"], "v>2020", "Save the column's dates"),
+        (["31/01/21", "02/03/21"], "v>2020", "Save the column's dates"),
+        (["01/02/2021", "02/03/2021"], "v>2021-02", "'02/03/2021' may have its day or its month"),
         ([1, 2], "v>2", "no bag has v>2"),
         ([1, 2], ["v>1", "v<2"], "no bag has v>1 and v<2"),
         ([1, 2], "v>high", "'high' is neither a number nor a date"),
@@ -113,6 +119,14 @@ def test_decimal_commas_and_codes_for_missing_values():
 def test_a_bad_condition_is_an_error(option, values, conditions, message):
     with pytest.raises(MiltoolError, match=message):
         load_dataset(saved(cohort(2, v=values)), **{option: conditions})
+
+
+@pytest.mark.parametrize("dates", [[43115, 44500], [20180115, 20211031]])
+def test_dates_as_plain_numbers_are_not_compared_with_a_year(dates):
+    path = saved(cohort(2, surgery_date=dates))
+    with pytest.raises(MiltoolError, match="dates as plain numbers"):
+        load_dataset(path, where="surgery_date>=2021")
+    assert load_dataset(path, where=f"surgery_date>{dates[0]}").ids == ("s1",)
 
 
 def study(seed):
