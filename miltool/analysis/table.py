@@ -182,7 +182,8 @@ class ScoreTable:
 
     @cached_property
     def average_ranks(self) -> pd.Series:
-        return self.ranks.mean(axis=1)
+        """Each method's mean rank. The `instance_rows` have none, and push no other down."""
+        return self.ranks.drop(index=self.instance_rows, errors="ignore").rank().mean(axis=1)
 
     @cached_property
     def averages(self) -> pd.Series:

@@ -43,6 +43,11 @@ from miltool.specs.mappings import spec_record
 
 _NO_RECORD_NOTE = "Without the .record file, the test bags were not checked for training bags."
 
+_UNCHECKED_NOTE = (
+    "In training, {} predicted the outcome. If the test bags differ in that too, name its column "
+    "as a subgroup, or the figures may be too good."
+)
+
 
 class LockedModel(NamedTuple):
     """What an evaluation needs of a `Model`.
@@ -99,6 +104,9 @@ def describe_test_set(model: LockedModel, test: Dataset, notes: list[str]) -> Te
     splits = [Split(1, 1, np.arange(training["bags"]), np.arange(len(test.ids)))]
     key = digest(model.record.training_sha256, fingerprint(test))
     confounders = find_confounders(test, training.get("confounders", ()))
+    columns = {name.casefold() for name in test.bag_columns.table}
+    if unchecked := [n for n in training.get("confounders", ()) if n.casefold() not in columns]:
+        notes = [*notes, _UNCHECKED_NOTE.format(quoted_list(unchecked))]
     constant: Any = model.constant
     if isinstance(constant, str):
         constant = test.class_names.index(constant)

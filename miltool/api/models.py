@@ -378,11 +378,8 @@ class Model:
         folder = running.check_out_folder(
             out, check_name(name), with_time_metrics((), times), inputs
         )
-        reading = dict(options)
-        if self._training and is_source(data):
-            reading = with_site_columns(self._training, options)
         with warnings_as_notes("") as notes:
-            test = self._read_test_set(data, y, reading, by_position, with_all_covariates=True)
+            test = self._read_with_site_columns(data, y, options, by_position)
             model = self._locked(test)
             evaluating.check_outcome(model, test, times)
         tested = evaluating.describe_test_set(model, test, notes)
@@ -628,6 +625,28 @@ class Model:
         method, baseline = name_method(self.estimator, self._spec), self._covariates_alone
         return LockedModel(method, record, training, baseline, self._baseline, self._uncertainty)
 
+    def _read_with_site_columns(
+        self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
+    ) -> Dataset:
+        """Return the test set with all its covariates, and with training's columns of sites.
+
+        The user did not ask for those columns here, so a fault in them stops nothing.
+        """
+        read = partial(
+            self._read_test_set, data, y, by_position=by_position, with_all_covariates=True
+        )
+        is_remembered = self._training and is_source(data)
+        extended = with_site_columns(self._training or {}, options) if is_remembered else options
+        if extended == options:
+            return read(options)
+        try:
+            test = read(extended)
+            test.bag_columns.subgroup_masks()  # which refuses too many
+        except DataError as error:
+            test = read(options)
+            errors.warn(f"the subgroups that were named in training are not used: {error}")
+        return test
+
     def _read_test_set(
         self,
         data: Any,
@@ -652,9 +671,11 @@ class Model:
         if self._training and not (options.get("where") or options.get("holdout")):
             check_same_selection(self._training, dataset)
         test = self._schema.scorable_bags(dataset, dict(options))
-        is_checked = overlap.can_recognise_bags(self._schema.record) or options.get("unrelated")
-        if self._training and not is_checked:
-            check_is_other_data(self._training, test)
+        are_unrelated = (dataset.reading_options | dict(options)).get("unrelated")
+        if self._training and not (
+            are_unrelated or overlap.can_recognise_bags(self._schema.record)
+        ):
+            check_is_other_data(self._training, test, is_file=isinstance(data, str | Path))
         classes = self.classes[::-1] if positive_index == 0 else self.classes
         return test.with_classes(classes) if classes else test
 

@@ -237,9 +237,9 @@ def _recode(values: Floats, source: Feature, target: Feature, new_code: float) -
 
 
 def _canonical(name: str) -> str:
-    """Return one spelling for a category in any case, and for 1, 01, 1.0 and True alike."""
+    """Return one spelling for a category in any case, and for 1, 01, 1.0, 1,0 and True."""
     try:
-        return repr(float({"true": "1", "false": "0"}.get(name.lower(), name)))
+        return repr(float({"true": "1", "false": "0"}.get(name.lower(), name.replace(",", "."))))
     except ValueError:
         return name.strip().casefold()
 

@@ -27,9 +27,10 @@ class FollowUp(NamedTuple):
 
     @property
     def unit(self) -> str | None:
-        """The unit that the column's name states, if any."""
+        """The unit that the column's name states, if it states just one."""
         words = split_words(self.column)
-        return next((u for u, text in _UNITS.items() if re.search(rf"\b({text})\b", words)), None)
+        units = [unit for unit, text in _UNITS.items() if re.search(rf"\b({text})\b", words)]
+        return units[0] if len(units) == 1 else None
 
 
 def parse_times(at: Any, task: Task) -> list[float]:
@@ -49,14 +50,11 @@ def parse_times(at: Any, task: Task) -> list[float]:
 
 def check_same_unit(training: FollowUp, test: FollowUp) -> None:
     """Raise if the test bags' times are in another unit than training's, by their name or size."""
-    if training.unit and test.unit:
-        if training.unit != test.unit:
-            raise DataError(
-                f"the training times ('{training.column}') are in {training.unit}, and the test "
-                f"times ('{test.column}') in {test.unit}. For {flag('at')}, convert those to "
-                f"{training.unit}."
-            )
-        return
+    if training.unit and test.unit and training.unit != test.unit:
+        raise DataError(
+            f"the training times ('{training.column}') are in {training.unit}, and the test times "
+            f"('{test.column}') in {test.unit}. For {flag('at')}, convert those to {training.unit}."
+        )
     ends = f"the test bags' follow-up ends at {test.end:.6g}, and training's at {training.end:.6g}"
     if test.end > _MAX_FOLLOW_UP_RATIO * training.end:
         raise DataError(

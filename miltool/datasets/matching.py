@@ -139,6 +139,8 @@ def _respell(condition: Condition, column: Column, option: str) -> Condition:
     hint = did_you_mean(value, cells)
     if re.search("[,|]", value):
         hint = f"For several values, repeat {flag(option)}."
+    elif re.search(r"( and |&).*[<>=]", value):
+        hint = f"For several conditions, repeat {flag(option)}."
     elif value[0] in "<>" and not column.is_categorical:
         bound = f"{condition.column}{value[0]}={value[1:].removeprefix('=')}"
         hint = f"To compare, write {flag(option, bound)}."

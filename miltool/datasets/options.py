@@ -22,7 +22,7 @@ from typing import Any
 from miltool.core.bags import Feature
 from miltool.core.errors import DataError, as_command, flag
 from miltool.core.tasks import CLASSIFICATION, TASKS, Task
-from miltool.datasets.conditions import Condition
+from miltool.datasets.conditions import ORDERINGS, Condition
 
 Name = str | int  # of a column, or its number counted from 1
 Names = tuple[Name, ...]
@@ -386,7 +386,7 @@ def _parse_conditions(option: str, texts: Iterable[Any]) -> list[Condition]:
         if not (isinstance(text, str) and (condition := Condition.parse(text))):
             examples = f"{flag(option, 'site=B')} or {flag(option, 'age>=65')}"
             raise DataError(f"write a column and its value, as in {examples}, not {text!r}.")
-        if _COMPOUND.search(text):
+        if condition.operator in ORDERINGS and _COMPOUND.search(text):
             both = f"{flag(option, 'age>=50')} and {flag(option, 'age<65')}"
             raise DataError(f"{text!r} holds several conditions. Give each on its own: {both}.")
         conditions.append(condition)

@@ -22,7 +22,7 @@ from miltool.models.confounders import stratum_codes
 from miltool.models.covariate_checks import as_categories
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.jackknife import jackknife_metrics_by_block
-from miltool.models.ratios import adjusted_ratios
+from miltool.models.ratios import FEW_LEVELS, adjusted_ratios
 from miltool.models.skewed_targets import errors_with_outlier
 from miltool.models.subgroups import (
     WITHIN_LEVEL,
@@ -117,12 +117,11 @@ def add_ratios(record: CellRecord, folds: MethodFolds) -> None:
     terms = folds.dataset.confounders.astype("category")
     if folds.dataset.record.covariates and (covariates := data.bags.covariates) is not None:
         covariates = covariates.reset_index(drop=True)
-        for name in covariates.columns.intersection(terms.columns):
-            # A site that is coded by numbers has no order; ranges of an age would lose detail.
-            is_cut_into_ranges = covariates[name].nunique() > terms.pop(name).nunique()
-            if covariates[name].dtype.kind in "fiu" and not is_cut_into_ranges:
+        for name in {*covariates} & {*terms} & {*data.bag_columns.subgroups}:
+            # One slope would not adjust for sites that are coded by numbers.
+            if covariates[name].dtype.kind in "fiu" and covariates[name].nunique() <= FEW_LEVELS:
                 covariates[name] = as_categories(covariates[name])
-        terms = covariates.join(terms)
+        terms = covariates.join(terms.drop(columns=covariates.columns, errors="ignore"))
     score = np.array(result.get("instances_alone", result)["scores"])
     ratios = adjusted_ratios(data.y, score, None if terms.empty else terms, data.bags.groups)
     for term, *numbers in ratios.rows:

@@ -50,7 +50,7 @@ def association_p(task: Task, values: NDArray[Any], y: NDArray[Any], groups: Any
     That is Pearson's χ² test for classes, Kruskal and Wallis's test for a target, and the log-rank
     test (with the variance of permutation) for survival. Each measures how much of the variance
     lies between the values: of the classes' indicators, the ranks, or the martingale residuals.
-    The bags of one group that share a value count once, by their mean.
+    The bags of a value count for less if they are in `groups` with like outcomes.
     """
     if task.has_classes:
         outcome = pd.get_dummies(y, dtype=float)
@@ -60,13 +60,18 @@ def association_p(task: Task, values: NDArray[Any], y: NDArray[Any], groups: Any
         outcome = outcome if task.has_times else outcome.rank()
         scale, n_free = outcome.std(), 1
     scores = (outcome - outcome.mean()) / scale
+    means, sizes = scores.groupby(values).mean(), scores.groupby(values).size().astype(float)
     if groups is not None:
-        by_group = scores.groupby([values, groups]).mean()
-        centred, values = by_group - by_group.mean(), by_group.index.codes[0]
-        scores = centred * ((scores**2).mean().sum() / ((centred**2).mean().sum() or 1)) ** 0.5
-    means = scores.groupby(values).transform("mean")
-    df = n_free * (len(set(values)) - 1)
-    return float(np.nan_to_num(chdtrc(df, np.square(means.to_numpy()).sum()), nan=1)) if df else 1.0
+        sizes /= _design_effects(scores, values, groups)
+    deviations = means.to_numpy() - np.average(means, axis=0, weights=sizes)
+    statistic, df = sizes @ np.square(deviations).sum(axis=1), n_free * (len(means) - 1)
+    return float(np.nan_to_num(chdtrc(df, statistic), nan=1)) if df else 1.0
+
+
+def _design_effects(scores: pd.DataFrame, values: NDArray[Any], groups: Any) -> pd.Series:
+    """Return the factor by which groups raise the variance of each value's mean score."""
+    of_groups = (scores.groupby([values, groups]).sum() ** 2).sum(axis=1).groupby(level=0).sum()
+    return (of_groups / (scores**2).sum(axis=1).groupby(values).sum()).fillna(1).clip(lower=1)
 
 
 def _candidates(data: Dataset) -> dict[str, NDArray[Any]]:

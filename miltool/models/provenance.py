@@ -14,7 +14,7 @@ import numpy as np
 
 from miltool.core.errors import DataError, flag
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.options import IfPresent, as_tuple
+from miltool.datasets.options import NONE, IfPresent, as_tuple
 from miltool.models.confounders import find_confounders
 from miltool.models.holdout import held_out_selection
 
@@ -29,7 +29,7 @@ def describe_training(dataset: Dataset, train: Dataset) -> dict[str, Any]:
     """
     where, groups = dataset.selection, train.bags.groups
     reasons = (where.public_reason if r == where.reason else r for r in train.excluded.values())
-    has_holdout = dataset.bag_columns.holdout is not None
+    columns = dataset.bag_columns
     return {
         "name": dataset.name,
         "bags": len(train.ids),
@@ -38,10 +38,10 @@ def describe_training(dataset: Dataset, train: Dataset) -> dict[str, Any]:
         "classes": list(train.class_names),
         "where": where.public_name,
         "held_out": held_out_selection(dataset).public_name,
-        "held_out_bags": int(dataset.bag_columns.is_held_out.sum()) if has_holdout else 0,
+        "held_out_bags": 0 if columns.holdout is None else int(columns.is_held_out.sum()),
         "excluded": dict(Counter(reasons)),
-        "subgroup": list(dataset.bag_columns.subgroups),
-        "stratify": dataset.bag_columns.stratify,
+        "subgroup": [name for name in columns.subgroups if not name.isdigit()],  # no position
+        "stratify": None if (columns.stratify or "").isdigit() else columns.stratify,
         "confounders": list(find_confounders(train)),
         "sha256": _checksum(train),
     }
@@ -51,22 +51,25 @@ def with_site_columns(training: dict[str, Any], options: Mapping[str, Any]) -> d
     """Return reading options that also name training's columns for the site check, if present."""
     subgroups = as_tuple("subgroup", options.get("subgroup"))
     named = {str(name).casefold() for name in subgroups}
+    if NONE in named:
+        return dict(options)
     subgroups += tuple(IfPresent(n) for n in training["subgroup"] if n.casefold() not in named)
     stratify = {"stratify": IfPresent(training["stratify"])} if training["stratify"] else {}
     return stratify | dict(options) | ({"subgroup": subgroups} if subgroups else {})
 
 
-def check_is_other_data(training: dict[str, Any], test: Dataset) -> None:
+def check_is_other_data(training: dict[str, Any], test: Dataset, is_file: bool) -> None:
     """Raise if the test bags seem to be the training file, for a model that has lost its record."""
     n_others = training["held_out_bags"] + sum(training["excluded"].values())
     n_in_file = len(test.ids) + len(test.excluded)
     is_copy = len(test.ids) == training["bags"] and _checksum(test) == training["sha256"]
-    is_whole_file = test.name == training["name"] and n_in_file == training["bags"] + n_others
-    if is_copy or (is_whole_file and n_others and not test.selection.name):
+    is_alike = test.name == training["name"] and n_in_file == training["bags"] + n_others
+    may_be_the_others = n_others and test.selection.name
+    if is_copy or (is_file and is_alike and not may_be_the_others):
         raise DataError(
             f"{test.name} seems to be the model's training data, which would make the scores too "
-            f"good. Put the .record file beside the model, or choose the test bags with "
-            f"{flag('where')}. If these are other bags, add {flag('unrelated', True)}."
+            "good. Put the .record file beside the model, so that it leaves out the training bags. "
+            f"If these are other bags, add {flag('unrelated', True)}."
         )
 
 

@@ -26,7 +26,7 @@ from miltool.core.wording import join_names, pluralise
 SCORE_TERM = "score"
 REFERENCE_NOTE = "The reference"  # starts the note that names the first level of each covariate
 _EVENTS_PER_TERM = 5  # with fewer, Wald's intervals fail (Vittinghoff and McCulloch 2007)
-_FEW_LEVELS, _MAX_LEVELS = 10, 50  # between these, the number of bags decides what is too many
+FEW_LEVELS, _MAX_LEVELS = 10, 50  # between these, the number of bags decides what is too many
 _BAGS_PER_LEVEL = 5
 _MIN_NEW_SPREAD = 1e-5  # the fraction of a term's spread that the terms before it must leave
 
@@ -89,7 +89,7 @@ def _usable_covariates(table: pd.DataFrame | None, notes: list[str]) -> list[_Co
     if table is None or table.empty:
         return []
     bags, usable = as_singleton_bags(table), []
-    max_levels = np.clip(len(table) // _BAGS_PER_LEVEL, _FEW_LEVELS, _MAX_LEVELS)
+    max_levels = np.clip(len(table) // _BAGS_PER_LEVEL, FEW_LEVELS, _MAX_LEVELS)
     for feature, dtype, values in zip(
         bags.features or (), table.dtypes, bags.instances.T, strict=True
     ):

@@ -69,6 +69,7 @@ _NO_TEST_NOTE = (
     "difference too often. Judge by the interval of the C-index, or use a test set."
 )
 _SMALL_FOLD_NOTE = "A fold of one bag, as in leave-one-out, cannot be cut into risk groups."
+_NO_RATIO_NOTE = "A hazard ratio needs events in both groups, and enough bags for any subgroups."
 _EMPTY_GROUP_NOTE = "A risk group is empty if all test bags fall on one side of the cut."
 _LARGE, _SMALL = (3.9, 2.6), (2.5, 2.0)  # in inches: a panel that is alone, and one of several
 _AT_RISK_INCHES = 1.05  # under a panel, for its axis and the numbers at risk
@@ -102,8 +103,9 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
         table_rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
         if (method, name) in tests:
             chi_square, p = tests[method, name]
-            ratio = format_ratio(*groups.hazard_ratio())
-            table_rows[-1] += [ratio, f"{chi_square:.2f}", format_p(p)]
+            ratio = groups.hazard_ratio()
+            table_rows[-1] += [format_ratio(*ratio), f"{chi_square:.2f}", format_p(p)]
+            notes += [_NO_RATIO_NOTE] if np.isnan(ratio.value) else []
         elif tests:
             table_rows[-1] += [NOT_AVAILABLE] * 3
         if not datasets[name].held_out:

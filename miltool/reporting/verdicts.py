@@ -114,7 +114,10 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
     if table.lower_is_better:
         notes.append(f"A lead above 0 is a lower {table.metric_title} than that of {baseline}.")
     if len(paired) < len(rows) * len(datasets):
-        notes.append("n/a: no scores by fold, and no predictions to test (failed or missing).")
+        within = ", or no pairs within subgroups" if table.within_subgroups else ""
+        notes.append(
+            f"n/a: no scores by fold, and no predictions to test (failed or missing){within}."
+        )
     title = f"{table.name}: lead over {baseline} in {table.metric_title}"
     title += f", by {describe_tests(paired, table)}"
     return [Grid(title, ["method", *datasets, "win/tie/loss"], rows), Notes(notes)]

@@ -342,7 +342,7 @@ def test_a_model_without_its_record_still_knows_its_training_file(where):
     with pytest.raises(miltool.MiltoolError, match="seems to be the model's training data"):
         model.evaluate("cohort.csv")
     assert model.evaluate("cohort.csv", unrelated=True).bags == 60
-    model.evaluate("cohort.csv", where="year=2011", out="out")
+    model.evaluate("cohort.csv", where="year=2011", out="out", unrelated=not where)
     assert "not checked for training bags" in Path("out/evaluate/summary.md").read_text()
     methods = Path("out/evaluate/methods.md").read_text()
     assert "not checked for overlap" in methods
@@ -350,7 +350,12 @@ def test_a_model_without_its_record_still_knows_its_training_file(where):
 
 
 @pytest.mark.parametrize(
-    ("column", "message"), [("days", "in months, and .* in days"), ("t", "convert the test times")]
+    ("column", "message"),
+    [
+        ("days", "in months, and .* in days"),
+        ("t", "convert the test times"),
+        ("months", "convert the test"),
+    ],
 )
 def test_times_in_another_unit_are_refused(column, message):
     cohort(n=90)
@@ -407,6 +412,7 @@ def test_a_row_of_the_instances_alone_is_no_method_of_its_own():
     options = {"label": "relapse", "covariates": "age", "folds": 2, "repeats": 1, "jobs": 1}
     results = miltool.compare(["60.csv", "70.csv"], {"m": "minb"}, **options)
     assert RankTests(ScoreTable.from_results(run_of(results))).scores.index.tolist() == ROWS[::2]
+    assert results.ranks().index.tolist() == ROWS[::2]
     assert not hasattr(results, "metrics")
 
 
@@ -429,3 +435,29 @@ def test_figures_of_an_earlier_report_are_named():
     model.evaluate("cohort.csv", at=12).figures("figures")
     with pytest.warns(miltool.MiltoolWarning, match="earlier report: 'calibration_12.pdf'"):
         model.evaluate("cohort.csv").figures("figures")
+
+
+def test_a_remembered_site_that_cannot_be_used_stops_nothing_and_is_noted():
+    cohort(signal=0, site_effect=1.5)
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL, subgroup="site", where="year=2010")
+    rows = pd.read_csv("cohort.csv").query("year == 2011")
+    assert "are not used" in " ".join(model.evaluate(rows.assign(site=rows["bag"] + "x")).notes)
+    assert "In training, 'site' predicted" in " ".join(
+        model.evaluate(rows.drop(columns="site")).notes
+    )
+    assert model.evaluate(rows, subgroup="none").subgroups is None
+
+
+def test_a_count_that_balances_the_folds_keeps_its_one_ratio():
+    cohort()
+    rewrite("cohort.csv", age=lambda rows: rows["age"] // 10)
+    ratios = compare(covariates="age", stratify="age", holdout="year=2011").ratios
+    assert ratios["term"].tolist() == ["score", "age"]
+
+
+def test_categories_with_a_decimal_comma_are_known_again():
+    cohort(n=60)
+    rows = pd.read_csv("cohort.csv").assign(dose=lambda rows: (rows["age"] > 60) + 0.25)
+    rows.to_csv("cohort.csv", sep=";", decimal=",", index=False)
+    model = miltool.fit("cohort.csv", LINEAR, label="relapse", covariates="dose", nominal="dose")
+    assert model.predict("cohort.csv")["unfamiliar"].mean() < 0.2

@@ -44,3 +44,13 @@ def test_copies_of_a_patients_bag_count_once():
     assert association_p(CLASSIFICATION, sex[patients], y[patients], patients) == pytest.approx(
         once
     )
+
+
+def test_it_keeps_its_level_if_the_sites_differ_in_the_bags_of_a_patient():
+    rng, patients = np.random.default_rng(0), np.arange(60).repeat([1] * 15 + [8] * 45)
+    for by_patient in (True, False):
+        ys = (rng.integers(2, size=375)[patients if by_patient else ...] for _ in range(100))
+        assert (
+            np.mean([association_p(CLASSIFICATION, patients < 15, y, patients) < 0.05 for y in ys])
+            < 0.11
+        )
