@@ -81,7 +81,7 @@ class RankTests:
 
     @property
     def n_methods(self) -> int:
-        return len(self._values)
+        return len(self.table.method_values)
 
     @property
     def n_datasets(self) -> int:
@@ -94,14 +94,9 @@ class RankTests:
         return [names for names in self.table.dataset_groups if len(names) > 1]
 
     @cached_property
-    def _values(self) -> pd.DataFrame:
-        """The table's ranked part, but for the rows that only show a method once more."""
-        return self.table.ranked_values.drop(index=self.table.instance_rows, errors="ignore")
-
-    @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each method, and a column for each independent data set."""
-        values, groups = self._values, self.table.dataset_groups
+        values, groups = self.table.method_values, self.table.dataset_groups
         means = {names[0]: values[names].mean(axis=1) for names in groups}
         return round_half_up(pd.DataFrame(means), self.table.decimals)
 

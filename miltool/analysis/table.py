@@ -167,6 +167,11 @@ class ScoreTable:
         return drop_incomplete(self.values.loc[:, was_run])
 
     @cached_property
+    def method_values(self) -> pd.DataFrame:
+        """The `ranked_values` but for the `instance_rows`, which are no methods of their own."""
+        return self.ranked_values.drop(index=self.instance_rows, errors="ignore")
+
+    @cached_property
     def dataset_groups(self) -> list[list[str]]:
         """The names of the ranked data sets, in groups of those that are on the same bags."""
         keys = {name: data.same_bags_as or name for name, data in self.datasets.items()}
@@ -177,13 +182,12 @@ class ScoreTable:
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        """The rank of each cell of `ranked_values` in its column. 1 is best; ties are averaged."""
-        return self.merit(self.ranked_values).rank(ascending=False)
+        """The rank of each cell of `method_values` in its column. 1 is best; ties are averaged."""
+        return self.merit(self.method_values).rank(ascending=False)
 
     @cached_property
     def average_ranks(self) -> pd.Series:
-        """Each method's mean rank. The `instance_rows` have none, and push no other down."""
-        return self.ranks.drop(index=self.instance_rows, errors="ignore").rank().mean(axis=1)
+        return self.ranks.mean(axis=1)
 
     @cached_property
     def averages(self) -> pd.Series:
