@@ -107,7 +107,7 @@ def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     for said in (answers(task, one(X[:, 0])) for one in lines):
         predictions = Predictions(y, said["scores"], said.get("proba"))
         each.append(scaled_metrics(names, predictions._replace(survival=said.get("survival"))))
-    return dict(zip(names, np.nanmean(each, axis=0), strict=True))
+    return dict(zip(names, pd.DataFrame(each).mean(), strict=True))
 
 
 def bags_of(X, groups=None):

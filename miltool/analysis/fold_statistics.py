@@ -102,6 +102,8 @@ def fold_intervals(table: ScoreTable) -> dict[Cell, Interval]:
         high = metric.clipped(inverse(transform(mean) + above))
         low, high = chance.widen_for_small_folds(metric.name, low, high, table.results, data)
         low, high = min(low, mean), max(high, mean)
+        if metric.name == "calibration_slope":  # on noise, folds bias it far below 0
+            high = max(high, 0)
         n_classes = len(data.classes) or 1
         class_counts = data.tested or [max(data.bags // n_classes, 1)] * n_classes
         counts = record.called if metric.trials == "called" else class_counts

@@ -461,3 +461,14 @@ def test_categories_with_a_decimal_comma_are_known_again():
     rows.to_csv("cohort.csv", sep=";", decimal=",", index=False)
     model = miltool.fit("cohort.csv", LINEAR, label="relapse", covariates="dose", nominal="dose")
     assert model.predict("cohort.csv")["unfamiliar"].mean() < 0.2
+
+
+def test_a_slope_that_folds_push_below_0_has_an_interval_that_reaches_it():
+    y, x = np.arange(200) % 2, np.random.default_rng(0).normal(size=200)
+    x -= pd.Series(x).groupby(y).transform("mean").to_numpy()  # both classes have one mean
+    results = miltool.compare(
+        (x.reshape(-1, 1, 1), y), "logistic", metrics="calibration_slope", jobs=1
+    )
+    slope = results.summary(intervals=True).iloc[0]
+    assert slope["value"] < -1
+    assert slope["high"] == 0
