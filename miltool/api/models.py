@@ -21,7 +21,6 @@ ones, and drops those that are None.
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -30,7 +29,8 @@ import numpy as np
 import pandas as pd
 
 from miltool.api.heat_maps import HeatMaps  # the plots and GeoJSON files of instance scores
-from miltool.api.new_data import read_new_data, read_with_covariates
+from miltool.api.new_data import read_new_data
+from miltool.api.scoring_data import ScoringReader
 from miltool.core import errors
 from miltool.core.bags import Bags, Mask
 from miltool.core.contract.predictor import InstanceRule
@@ -53,7 +53,6 @@ from miltool.models import explaining, overlap, unfamiliar
 from miltool.models.explaining import ExplanationQuery
 from miltool.models.importance import check_feature_count, permutation_importance, select_inputs
 from miltool.models.outputs import check_times, predict_outputs, survival_columns
-from miltool.models.provenance import check_is_other_data, check_same_selection, with_site_columns
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.records import read_record, record_path
@@ -379,7 +378,7 @@ class Model:
             out, check_name(name), with_time_metrics((), times), inputs
         )
         with warnings_as_notes("") as notes:
-            test = self._read_with_site_columns(data, y, options, by_position)
+            test = self._test_sets.read_for_evaluation(data, y, options, by_position)
             model = self._locked(test)
             evaluating.check_outcome(model, test, times)
         tested = evaluating.describe_test_set(model, test, notes)
@@ -450,7 +449,7 @@ class Model:
         plot_file = plot and Destination(
             plot, "plot of importances", "png", "svg", "pdf", inputs=inputs, force=force
         )
-        test = self._read_test_set(data, y, options, by_position)
+        test = self._test_sets.read(data, y, options, by_position)
         unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
         for option in filter(options.get, ("subgroup", "stratify")):
             errors.warn_ignored_option(f"{flag(option)} has no effect here.")
@@ -625,59 +624,9 @@ class Model:
         method, baseline = name_method(self.estimator, self._spec), self._covariates_alone
         return LockedModel(method, record, training, baseline, self._baseline, self._uncertainty)
 
-    def _read_with_site_columns(
-        self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
-    ) -> Dataset:
-        """Return the test set with all its covariates, and with training's columns of sites.
-
-        The user did not ask for those columns here, so a fault in them stops nothing.
-        """
-        read = partial(
-            self._read_test_set, data, y, by_position=by_position, with_all_covariates=True
-        )
-        is_remembered = self._training and is_source(data)
-        extended = with_site_columns(self._training or {}, options) if is_remembered else options
-        if extended == options:
-            return read(options)
-        try:
-            test = read(extended)
-            test.bag_columns.subgroup_masks()  # which refuses too many
-        except DataError as error:
-            test = read(options)
-            errors.warn(f"the subgroups that were named in training are not used: {error}")
-        return test
-
-    def _read_test_set(
-        self,
-        data: Any,
-        y: Any,
-        options: Mapping[str, Any],
-        by_position: bool,
-        with_all_covariates: bool = False,
-    ) -> Dataset:
-        """Return the labelled bags that are not training bags, with the model's class codes.
-
-        `with_all_covariates` also reads those that the model does not need, if the data has them.
-        """
-        if y is not None and (is_source(data) or isinstance(data, Dataset)):
-            raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
-        source = data if y is None else (data, y)
-        read = (
-            read_with_covariates
-            if with_all_covariates
-            else partial(read_new_data, for_scoring=True)
-        )
-        dataset, positive_index = read(self.estimator, self._schema, source, options, by_position)
-        if self._training and not (options.get("where") or options.get("holdout")):
-            check_same_selection(self._training, dataset)
-        test = self._schema.scorable_bags(dataset, dict(options))
-        are_unrelated = (dataset.reading_options | dict(options)).get("unrelated")
-        if self._training and not (
-            are_unrelated or overlap.can_recognise_bags(self._schema.record)
-        ):
-            check_is_other_data(self._training, test, is_file=isinstance(data, str | Path))
-        classes = self.classes[::-1] if positive_index == 0 else self.classes
-        return test.with_classes(classes) if classes else test
+    @property
+    def _test_sets(self) -> ScoringReader:
+        return ScoringReader(self.estimator, self._schema, self._training, self.classes)
 
     def _embedding_table(self, ids: Sequence[str], bags: Bags) -> pd.DataFrame:
         """Return a row for each bag with its id and its vector; raise if the method makes none."""

@@ -20,7 +20,7 @@ from miltool.datasets.conditions import Condition, Selection
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.matching import satisfies, singles_out_few
 from miltool.datasets.names import is_patient_name
-from miltool.datasets.options import IfPresent, as_tuple
+from miltool.datasets.options import NONE, IfPresent, as_tuple
 from miltool.models.overlap import TrainingRecord, are_copies, can_recognise_bags
 
 _MAX_BAGS_CHECKED = 100  # enough to recognise the training data
@@ -78,7 +78,7 @@ def select_held_out(record: TrainingRecord, data: Dataset, options: dict[str, An
         return data
     metadata, column_name = data.bag_columns, holdout[0].column
     found = {name.casefold() for name in metadata.subgroups}
-    asked = set(as_tuple("subgroup", options.get("subgroup")))
+    asked = set(as_tuple("subgroup", options.get("subgroup"))) - {NONE}
     n_user_subgroups = sum(not isinstance(n, IfPresent) or n.casefold() in found for n in asked)
     user_subgroups = metadata.subgroups[:n_user_subgroups]
     data = replace(data, bag_columns=replace(metadata, subgroups=user_subgroups))

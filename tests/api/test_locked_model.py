@@ -326,6 +326,7 @@ def test_a_model_remembers_the_columns_of_the_site_check(option):
     assert "add nothing significant" in str(model.evaluate("cohort.csv"))
     without_site = pd.read_csv("cohort.csv").drop(columns="site")
     assert model.evaluate(without_site).subgroups is None
+    assert model.evaluate("cohort.csv", subgroup="none").subgroups is None
 
 
 def test_a_scanner_does_not_make_one_site_look_worse_than_the_rest():
