@@ -64,7 +64,7 @@ def reliability_curve(rows: pd.DataFrame, dataset: DatasetRecord) -> pd.DataFram
     The probability is that of the positive class or, with more than two, of the predicted one. The
     columns are its mean (`predicted`), how often that class was the true one (`observed`), the
     number of `bags`, and Wilson's interval of the observed share (`low`, `high`). A bag counts
-    once, however many repeats tested it.
+    once, however many repeats tested it, and for the interval so do a group's bags in one bin.
     """
     target = dataset.positive if len(dataset.classes) == 2 else rows["prediction"]
     pairs = pd.DataFrame({"predicted": rows["probability"], "observed": rows["label"] == target})
@@ -74,7 +74,10 @@ def reliability_curve(rows: pd.DataFrame, dataset: DatasetRecord) -> pd.DataFram
     centres = pairs.groupby(quantile_bins)["predicted"].transform("mean")
     by_bin = pairs.groupby(np.ceil(centres * _MAX_BINS).clip(lower=1))  # merges bins that crowd
     bins = by_bin.mean().assign(bags=by_bin.size() / n_repeats)
-    bounds = np.reshape(list(map(wilson_interval, bins["observed"], bins["bags"])), (-1, 2))
+    n_trials = bins["bags"]
+    if dataset.groups and "group" in rows:
+        n_trials = np.minimum(n_trials, by_bin.apply(lambda b: rows["group"][b.index].nunique()))
+    bounds = np.reshape(list(map(wilson_interval, bins["observed"], n_trials)), (-1, 2))
     return bins.assign(low=bounds[:, 0], high=bounds[:, 1])
 
 

@@ -121,6 +121,7 @@ def describe_test_set(model: LockedModel, test: Dataset, notes: list[str]) -> Te
         held_out=True,
         test_name=test.name,
         trained=trained,
+        trained_groups=training.get("groups"),
         excluded=Counter(test.excluded.values()),
         confounders=list(confounders),
         notes=notes,

@@ -103,23 +103,15 @@ def _documentation_lines(name: str) -> Iterator[str]:
 
 
 def _default_learner_lines(cls: Any) -> Iterator[str]:
-    """Yield a built-in method's default learner, or an ensemble's default members.
-
-    Of a scikit-learn learner's many parameters, only those that differ from its defaults are shown.
-    """
-    import numpy as np
-    from sklearn import config_context
+    """Yield a built-in method's default learner, or an ensemble's default members."""
+    from miltool.specs.parameters import describe_default_learner  # scikit-learn is slow to import
 
     if not cls.__module__.startswith("miltool."):  # a user's class may need arguments
         return
     if hasattr(cls, "_default_members"):
         yield f"The default members: {', '.join(map(repr, cls()._default_members()))}"
-    if hasattr(cls, "_default_learner"):
-        learner = cls()._default_learner()
-        is_sklearn = type(learner).__module__.startswith("sklearn.")
-        with config_context(print_changed_only=is_sklearn), np.printoptions(precision=1):
-            text = " ".join(repr(learner).split())
-        yield f"The default learner: {text}"
+    if learner := describe_default_learner(cls):
+        yield f"The default learner: {learner}"
 
 
 def _letters(entry: RegistryEntry) -> str:

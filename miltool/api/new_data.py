@@ -18,7 +18,12 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source, refuse_options
 from miltool.datasets.options import IfPresent, as_tuple
 from miltool.models import holdout, option_checks
-from miltool.models.covariate_checks import as_categories, covariates_are_withheld, match_covariates
+from miltool.models.covariate_checks import (
+    as_categories,
+    check_categories_are_known,
+    covariates_are_withheld,
+    match_covariates,
+)
 from miltool.models.schema import Schema
 
 
@@ -113,9 +118,12 @@ def read_with_covariates(
     found = {str(name).casefold() for name in table}
     if found >= {name.casefold() for name in known.names}:
         try:
-            return match_covariates(dataset, known), index
+            matched = match_covariates(dataset, known)
+            check_categories_are_known(matched, known)
         except DataError as error:  # which must not stop a model that needs none
             warn(f"the covariates are not used: {error}")
+        else:
+            return matched, index
     return replace(dataset, bags=dataset.bags.with_covariates(None)), index
 
 

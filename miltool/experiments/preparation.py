@@ -122,6 +122,7 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     confounders = find_confounders(test, () if test is data else find_confounders(data))
     is_pooled = len(splits) > 1 and not all(_can_be_scored(data, split) for split in splits)
     is_fixed = data.folds is not None or cv.splitter == "loo"
+    groups = data.bags.groups
     record = DatasetRecord(
         name=source.name,
         bags=len(data.ids) + (0 if test is data else len(test.ids)),
@@ -130,6 +131,7 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
         held_out=test is not data,
         test_name=None if test is data else test.name,
         trained=[] if test is data else np.bincount(data.task_type.strata(data.y)).tolist(),
+        trained_groups=None if test is data or groups is None else len(set(groups)),
         excluded=Counter((data.excluded | test.excluded).values()),
         confounders=list(confounders),
         notes=notes,

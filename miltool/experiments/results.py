@@ -133,8 +133,10 @@ class DatasetRecord(BaseModel):
         Whether the only split is a fixed test set, which is called `test_name`.
     tested : list of int
         The number of test bags in each class; for survival, the censored ones and then the events.
+    tested_groups : list of int
+        The same numbers of groups, if each group's bags agree in that.
     trained : list of int
-        For a fixed test set, the same numbers of the training bags.
+        For a fixed test set, the same numbers of the training bags. They are in `trained_groups`.
     where : str
         The conditions by which the bags were chosen, such as "site!=C".
     excluded : dict
@@ -175,7 +177,9 @@ class DatasetRecord(BaseModel):
     held_out: bool = False
     test_name: str | None = None
     tested: list[int] = []
+    tested_groups: list[int] = []
     trained: list[int] = []
+    trained_groups: int | None = None
     where: str = ""
     excluded: dict[str, int] = {}
     groups: int | None = None

@@ -29,6 +29,8 @@ from miltool.core.errors import quoted_list, warn
 from miltool.core.metrics import METRICS, WITHIN, times_of
 from miltool.core.param_grids import inline_yaml
 from miltool.core.resources import core_versions  # of Python and the main libraries, by name
+from miltool.core.time_metrics import cases_and_controls
+from miltool.core.wording import format_time, pluralise
 from miltool.experiments.config import Experiment
 from miltool.experiments.evaluation import FoldResult, JobResult
 from miltool.experiments.method_folds import MethodFolds
@@ -47,6 +49,7 @@ from miltool.models.subgroups import Shortfall
 from miltool.specs.plugins import plugin_checksums
 
 Row = tuple[float, ...]  # repeat, fold, n_train, n_test, and then each metric
+_FEW_AT_A_TIME = 10
 _MAX_REMARKS = 3
 _ALONE = " (instances alone)"  # ends the label, and the key, of a method's row without covariates
 _READER_LIBRARIES = ("h5py", "pyarrow")
@@ -96,6 +99,7 @@ def score_experiment(
     for dataset in datasets:
         name = dataset.record.name
         notes = _single_class_notes(dataset, succeeded[name]) + subgroup_notes(shortfalls[name])
+        notes += _short_follow_up_notes(dataset, times)
         dataset.record.notes += [f"{name}: {note}" for note in notes]
     plugins = plugin_checksums(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
@@ -249,6 +253,21 @@ def _single_class_notes(dataset: TestedDataset, by_method: dict[str, MethodFolds
         return []
     labels = [label for label, folds in by_method.items() if not np.ptp(folds.predicted_codes())]
     return [f"{quoted_list(labels)} gave every bag the same class."] if labels else []
+
+
+def _short_follow_up_notes(dataset: TestedDataset, times: Sequence[float]) -> list[str]:
+    """Return a note for each time at which few bags or groups had an event, or are at risk."""
+    data, notes = dataset.test_data, []
+    groups = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
+    noun = "bag" if data.bags.groups is None else "group"
+    for time in times:
+        n_cases, n_controls = (len(set(groups[mask])) for mask in cases_and_controls(time, data.y))
+        if min(n_cases, n_controls) < _FEW_AT_A_TIME:
+            notes.append(
+                f"the figures at {format_time(time)} rest on {pluralise(n_cases, noun)} with an "
+                f"event by then, and {n_controls} still followed. Prefer a time with more of each."
+            )
+    return notes
 
 
 def _concatenate_predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:

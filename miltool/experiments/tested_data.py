@@ -72,10 +72,20 @@ def describe_test_bags(test: Dataset, splits: list[Split], is_fixed: bool) -> di
         "has_text_labels": any(isinstance(label, str) for label in test.classes),
         "positive": test.class_names[1] if len(test.classes) == 2 else None,
         "tested": np.bincount(test.task_type.strata(test.y)).tolist(),
+        "tested_groups": _count_groups(test),
         "groups": None if groups is None else len(set(groups)),
         "covariates": list(map(str, names)),
         **_design_checksums(test, splits, is_fixed),
     }
+
+
+def _count_groups(data: Dataset) -> list[int]:
+    """Return the number of groups in each class, or without and with an event; [] if mixed."""
+    if data.bags.groups is None:
+        return []
+    pairs = pd.DataFrame({"group": data.bags.groups, "stratum": data.task_type.strata(data.y)})
+    pairs = pairs.drop_duplicates()
+    return np.bincount(pairs["stratum"]).tolist() if pairs["group"].is_unique else []
 
 
 def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:

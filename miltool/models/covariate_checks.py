@@ -68,6 +68,27 @@ def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = 
     return replace(data, bags=bags)
 
 
+def check_categories_are_known(data: Dataset, training: KnownCovariates) -> None:
+    """Raise if a test set has several categories of a covariate, and none that training had.
+
+    They are then most likely spelt otherwise, and the model of the covariates alone would be too
+    easy to beat. New sites are expected, in a column that is held out or names subgroups.
+    """
+    table, columns = pd.DataFrame(data.bags.covariates), data.bag_columns
+    sites = {str(name).casefold() for name in (columns.holdout, *columns.subgroups)}
+    for feature in training.features:
+        name, known = feature.name, feature.categories or ()
+        if not known or name.casefold() in sites or name not in table:
+            continue
+        found = as_categories(table[name]).cat.categories
+        if len(found) > 1 and {*map(parse_cell, found)}.isdisjoint(map(parse_cell, known)):
+            raise DataError(
+                f"the covariate '{name}' has {quoted_list(found)} in {data.name}, but had "
+                f"{quoted_list(known)} in training. Spell them alike or, if they are new as sites "
+                f"may be, add {flag('subgroup', name)}."
+            )
+
+
 def as_categories(values: pd.Series) -> pd.Series:
     """Return a covariate's values as categories, as the reader makes those of training data.
 

@@ -33,7 +33,11 @@ from miltool.datasets.loading import is_source, load_for_model
 from miltool.datasets.options import NONE, OUTCOME_OPTIONS, ROLE_OPTIONS, as_tuple
 from miltool.datasets.outcomes.classes import recode_to_classes
 from miltool.datasets.xy_pairs import dataset_from_xy, is_single_bag, is_xy_pair
-from miltool.models.covariate_checks import covariates_are_withheld, match_covariates
+from miltool.models.covariate_checks import (
+    check_categories_are_known,
+    covariates_are_withheld,
+    match_covariates,
+)
 from miltool.models.overlap import TrainingRecord, drop_training_bags, make_training_record
 from miltool.models.unfamiliar import drop_blank_bags
 
@@ -188,6 +192,7 @@ class Schema:
         are_unrelated = (data.reading_options | user_options).get("unrelated") is True
         are_unrelated |= user_options.get("group") == NONE
         data = drop_training_bags(self.record, data, are_unrelated)
+        check_categories_are_known(data, self.covariates)
         missing_codes = as_tuple("missing", (self.reading_options | user_options).get("missing"))
         check_test_targets(data, missing_codes)
         if self.task.is_relative:  # a risk is scored by comparing bags, so outcomes must differ

@@ -107,10 +107,7 @@ def _model(results: RunResults) -> ModelRecord:
 def _metrics_grid(results: RunResults) -> Grid:
     dataset = results.run.datasets[0]
     title = f"Metrics and 95% intervals on {sum(dataset.tested)} bags"
-    if dataset.groups:
-        title += f" in {dataset.groups} groups"
-    if events := results.task.format_counts(dataset.tested):
-        title += f" with {events}"
+    title += study.describe_groups_and_events(dataset, results.task)
     if dataset.positive is not None:
         title += f", with '{dataset.positive}' as the positive class"
     rows = []

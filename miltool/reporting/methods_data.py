@@ -56,7 +56,7 @@ def _describe_many(datasets: list[DatasetRecord]) -> list[str]:
 
 def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
     """Describe a data set's bags, its outcome, what was excluded, and any test set."""
-    tested = _describe_bags(dataset.tested, dataset.groups, dataset, results)
+    tested = _describe_tested(dataset, results)
     if results.run.model:
         sentences = [f"The test set was {_test_source(dataset)}: {tested}."]
     elif dataset.held_out:
@@ -86,7 +86,7 @@ def _describe_exclusion(excluded: dict[str, int]) -> str:
 def _describe_training(model: ModelRecord, test: DatasetRecord, results: RunResults) -> list[str]:
     """Say what a saved model had been trained on, as far as it knows."""
     sentences = []
-    if trained := _describe_bags(test.trained, None, test, results):
+    if trained := _describe_trained(test, results):
         exclusion = f", {_describe_exclusion(model.excluded)}" if model.excluded else ""
         sentences.append(f"The model had been trained on {trained}{exclusion}.")
     if model.where:
@@ -104,7 +104,7 @@ def _describe_split(dataset: DatasetRecord, tested: str, results: RunResults) ->
     source = _test_source(dataset)
     if not tested:
         return [f"The test set was {source}."]
-    trained = _describe_bags(dataset.trained, None, dataset, results)
+    trained = _describe_trained(dataset, results)
     trained = trained or pluralise(dataset.bags - sum(dataset.tested), "bag")
     return [
         f"The test set was {source}: {tested}.",
@@ -118,15 +118,29 @@ def _test_source(dataset: DatasetRecord) -> str:
     return f"'{dataset.test_name}'" if dataset.test_name else "a separate file"
 
 
-def _describe_bags(
-    counts: list[int], n_groups: int | None, dataset: DatasetRecord, results: RunResults
+def _describe_tested(dataset: DatasetRecord, results: RunResults) -> str:
+    """Return words such as "92 bags (45 of class 'no' and 47 of class 'yes') in 40 groups"."""
+    text = _describe_counts(dataset.tested, "bag", dataset, results)
+    if not (text and dataset.groups):
+        return text
+    groups = _describe_counts(dataset.tested_groups, "group", dataset, results)
+    return f"{text} in {groups or pluralise(dataset.groups, 'group')}"
+
+
+def _describe_trained(dataset: DatasetRecord, results: RunResults) -> str:
+    text, n_groups = (
+        _describe_counts(dataset.trained, "bag", dataset, results),
+        dataset.trained_groups,
+    )
+    return f"{text} in {pluralise(n_groups, 'group')}" if text and n_groups else text
+
+
+def _describe_counts(
+    counts: list[int], noun: str, dataset: DatasetRecord, results: RunResults
 ) -> str:
-    """Return words such as "92 bags in 40 groups (45 of class 'no' and 47 of class 'yes')"."""
     if not counts:
         return ""
-    text = pluralise(sum(counts), "bag") + (
-        f" in {pluralise(n_groups, 'group')}" if n_groups else ""
-    )
+    text = pluralise(sum(counts), noun)
     if results.task is SURVIVAL:
         return f"{text} ({sum(counts[1:])} with the event and {counts[0]} censored)"
     padded = zip(dataset.classes, counts + [0] * len(dataset.classes), strict=False)

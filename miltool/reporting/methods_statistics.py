@@ -13,6 +13,7 @@ from miltool.core.metrics import METRICS
 from miltool.core.tasks import SURVIVAL
 from miltool.core.wording import format_time
 from miltool.experiments.results import RunResults
+from miltool.models.subgroups import WITHIN_LEVEL
 from miltool.reporting.methods_data import listed
 from miltool.reporting.tables import MAX_DETAILED_METHODS
 from miltool.reporting.verdicts import choose_baseline
@@ -53,7 +54,8 @@ def _metric_sentences(results: RunResults) -> list[str]:
             "The calibration slope is that of a logistic regression of the outcome on the "
             "predicted log odds, and the intercept that of one whose slope is fixed at 1."
         )
-    if columns := list(dict.fromkeys(c[0] for cell in run.cells for c in cell.subgroups)):
+    levels = (row[:2] for cell in run.cells for row in cell.subgroups)
+    if columns := list(dict.fromkeys(name for name, level in levels if level != WITHIN_LEVEL)):
         sentences.append(
             f"Subgroups by {listed(columns)} were also scored, with bootstrap intervals."
         )

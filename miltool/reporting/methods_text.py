@@ -8,6 +8,7 @@ A method's *spec* is its type and settings as a config has them. `run.baseline` 
 model of the covariates alone, and `run.model` is set if the run evaluated a fitted model.
 """
 
+import re
 from typing import Any
 
 from miltool.core.known_covariates import COVARIATES_UNUSED
@@ -98,7 +99,8 @@ def _describe_family(name: str, members: list[MethodRecord], task: str, version:
     """Return words such as "had bins = 5" on a method or a sweep; "" if its name says all."""
     spec, points = members[0].spec, [member.curve for member in members if member.curve]
     settings = {key: value for key, value in spec.items() if key not in ("type", "object")}
-    settings |= {k: v for k, v in _known_defaults(spec, task, version).items() if k not in spec}
+    cls = _known_class(spec, task, version)
+    settings |= {k: v for k, v in _defaults(cls).items() if k not in spec}
     clauses = []
     if "object" in spec:
         clauses.append(f"was {_shortened(str(spec['object']))}")
@@ -106,6 +108,9 @@ def _describe_family(name: str, members: list[MethodRecord], task: str, version:
         clauses.append(f"was {_shortened(str(spec['type']))}, which is not part of miltool")
     elif "type" in spec and not _is_named_in(builtin.METHODS, spec):
         clauses.append(f"was the single-instance learner {spec['type']} on each bag's mean")
+    elif cls and cls.__doc__:
+        kind = "" if spec["type"] == name else f"miltool's {spec['type']}, "
+        clauses.append(f"was {kind}{_summary(cls)}")
     elif spec.get("type", name) != name:
         clauses.append(f"was miltool's {spec['type']}")
     if points:
@@ -141,20 +146,32 @@ def _is_named_in(rows: builtin.Rows, spec: dict[str, Any]) -> bool:
     return any(row[0] == spec.get("type") for row in rows)
 
 
-def _known_defaults(spec: dict[str, Any], task: str, version: str | None) -> dict[str, Any]:
-    """Return the defaults of a built-in method that was fitted by this very version of miltool.
-
-    Those of None are left out, as the method then chooses for itself.
-    """
+def _known_class(spec: dict[str, Any], task: str, version: str | None) -> Any:
+    """Return the class of a built-in method if this very version of miltool fitted it, or None."""
     if not _is_named_in(builtin.METHODS, spec) or version != core_versions()["miltool"]:
-        return {}
-    from miltool.specs.parameters import default_parameters  # scikit-learn is slow to import
+        return None
     from miltool.specs.registry import METHODS
 
-    if task not in (entry := METHODS[spec["type"]]).classes:
+    entry = METHODS[spec["type"]]
+    return entry.load(task) if task in entry.classes else None
+
+
+def _defaults(cls: Any) -> dict[str, Any]:
+    """Return a class's defaults with its learner, but not the others that it chooses for itself."""
+    if cls is None:
         return {}
-    defaults = default_parameters(entry.load(task))
+    from miltool.specs import parameters  # scikit-learn is slow to import
+
+    defaults = parameters.default_parameters(cls)
+    if "estimator" in defaults:
+        defaults["estimator"] = parameters.describe_default_learner(cls) or None
     return {k: v for k, v in defaults.items() if isinstance(v, str | int | float | tuple)}
+
+
+def _summary(cls: Any) -> str:
+    """Return the first sentence of a class's docstring, as a phrase that can follow "was"."""
+    text = " ".join(cls.__doc__.partition("\n\n")[0].split()).replace("`", "").removesuffix(".")
+    return re.sub(r"^[A-Z][a-z]* (?!Density)", lambda word: word[0].lower(), text)
 
 
 def _covariate_sentences(run: Run) -> list[str]:

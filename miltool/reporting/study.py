@@ -214,6 +214,17 @@ def _describe_pair(name: str, baseline: str) -> str:
     return name if name == baseline else f"{name} against {baseline}"
 
 
+def describe_groups_and_events(dataset: DatasetRecord, task: Task) -> str:
+    """Return what follows a number of test bags, such as " in 66 groups with 37 events".
+
+    The events are those of the groups if each has one outcome, as a patient has.
+    """
+    groups = f" in {pluralise(dataset.groups, 'group')}" if dataset.groups else ""
+    if events := task.format_counts(dataset.tested_groups or dataset.tested):
+        return f"{groups} with {events}" if dataset.tested_groups else f" with {events}{groups}"
+    return groups
+
+
 def _describe_design(dataset: DatasetRecord, task: Task) -> str:
     """Describe the bags and how they were split, as in "92 bags, 10-fold; 'yes' is positive".
 
@@ -222,9 +233,7 @@ def _describe_design(dataset: DatasetRecord, task: Task) -> str:
     without and with an event. `bags` and `groups` are counts. `task.format_counts` gives words such
     as "30 events", or "".
     """
-    details = f" in {pluralise(dataset.groups, 'group')}" if dataset.groups else ""
-    if events := task.format_counts(dataset.tested):
-        details += f" with {events}"
+    details = describe_groups_and_events(dataset, task)
     text = f"{dataset.bags} bags{details}, {dataset.protocol}"
     if dataset.held_out and dataset.tested:
         n_test = sum(dataset.tested)

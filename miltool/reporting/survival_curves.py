@@ -173,9 +173,10 @@ def _draw_kaplan_meier(data: PlotData, figure: Figure) -> None:
         if test := tests.get((method, dataset.name)):  # χ² and its p-value
             ratio = format_ratio(*groups.hazard_ratio())
             correction = " (Holm)" if len(tests) > 1 else ""
-            adjusted, stratified = ("adjusted ", "stratified ") if dataset.confounders else ("", "")
-            legend.append(LegendEntry(f"{adjusted}hazard ratio {ratio}"))
-            legend.append(LegendEntry(f"{stratified}log-rank {describe_p(test[1])}{correction}"))
+            if dataset.confounders:
+                legend.append(LegendEntry(f"adjusted for {join_names(dataset.confounders)}:"))
+            legend.append(LegendEntry(f"hazard ratio {ratio}"))
+            legend.append(LegendEntry(f"log-rank {describe_p(test[1])}{correction}"))
         draw = partial(_draw_groups, groups, _time_column(dataset))
         panels.append(Panel(data.title(dataset, method), draw, legend))
     draw_panels(

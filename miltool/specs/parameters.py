@@ -12,6 +12,8 @@ import inspect
 import re
 from typing import Any, get_args, get_origin
 
+import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from miltool.core.contract.calibration import SelfCalibrating
@@ -82,3 +84,16 @@ def types_in(annotation: Any) -> list[Any]:
     """Return every type in an annotation, at any depth, and the values of any `Literal` in it."""
     nested = [inner for argument in get_args(annotation) for inner in types_in(argument)]
     return [get_origin(annotation) or annotation, *nested]
+
+
+def describe_default_learner(cls: Any) -> str:
+    """Return the learner that a built-in method fits by default, as Python code; or "" if none.
+
+    Of a scikit-learn learner's many parameters, only those that differ from its defaults are shown.
+    """
+    if not hasattr(cls, "_default_learner"):
+        return ""
+    learner = cls()._default_learner()
+    is_sklearn = type(learner).__module__.startswith("sklearn.")
+    with config_context(print_changed_only=is_sklearn), np.printoptions(precision=1):
+        return " ".join(repr(learner).split())

@@ -473,3 +473,33 @@ def test_a_slope_that_folds_push_below_0_has_an_interval_that_reaches_it():
     slope = results.summary(intervals=True).iloc[0]
     assert slope["value"] < -1
     assert slope["high"] == 0
+
+
+def test_a_covariate_in_other_words_is_refused_unless_it_names_new_sites():
+    cohort()
+    rewrite("cohort.csv", stage=lambda rows: np.where(rows["age"] > 60, "II", "I"))
+    model = miltool.fit("cohort.csv", COX, **SURVIVAL, covariates="stage", where="site!=C")
+    rewrite("other.csv", stage=lambda rows: "Stage " + rows["stage"])
+    with pytest.raises(miltool.MiltoolError, match="has 'Stage I', 'Stage II' in other, but had"):
+        model.evaluate("other.csv", where="site=C")
+    assert model.evaluate("other.csv", where="site=C", subgroup="stage").bags == 80
+
+
+def test_events_and_follow_up_are_counted_by_patient():
+    tested = cohort(n=90).query("site == 'C'")
+    rewrite("cohort.csv", patient=lambda rows: rows["bag"], bag=lambda rows: rows.index)
+    model = miltool.fit(
+        "cohort.csv",
+        "statistics",
+        **SURVIVAL,
+        bag="bag",
+        ignore=["relapse", "age", "year"],
+        holdout="site=C",
+    )
+    results, n_died = model.evaluate("cohort.csv", at=60, out="out"), tested["died"].sum()
+    assert f"60 bags in 30 groups with {n_died} events" in str(results)
+    assert f"and {(tested['months'] > 60).sum()} still followed" in " ".join(results.notes)
+    methods = Path("out/evaluate/methods.md").read_text()
+    assert f"in 30 groups ({n_died} with the event" in methods
+    assert "censored) in 60 groups" in methods
+    assert "estimator = 'Cox(" in methods

@@ -22,7 +22,7 @@ def test_a_study_on_a_test_set_is_described_in_full():
         "trained on the other 200 bags (120 with the event",
         "stage!=IV",
         "exclusion of 4 bags (no time: 3; no instances: 1)",
-        "'auto'. It had random_state = 0",
+        "to tune, and had random_state = 0",
         "(instances alone)",
         "bootstrap of bags",
         "'auto' was compared with 'covariates' by a paired jackknife",

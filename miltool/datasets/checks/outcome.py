@@ -75,6 +75,8 @@ def check_censoring(roles: Roles) -> Iterator[str]:
     other_role = "event" if role == "time" else "time"
     partners = find_survival_columns(roles, other_role)
     partners = [c for c in partners if endpoint_of(c) in (endpoint, None) or not endpoint]
+    if types := endpoints.event_types(column):  # a relapse does not go with the time to death
+        partners = [c for c in partners if types & (endpoints.event_types(c) or types)]
     is_surely_time = guess_survival_role(per_bag, strict=True) == "time"
     partners = partners or (_find_unnamed_events(roles) if is_surely_time else [])
     partner = min(partners, key=lambda c: endpoint_of(c) != endpoint, default=None)
