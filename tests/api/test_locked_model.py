@@ -457,7 +457,7 @@ def test_a_count_that_balances_the_folds_keeps_its_one_ratio():
 
 
 def test_categories_with_a_decimal_comma_are_known_again():
-    cohort(n=60)
+    cohort(n=90, age_effect=3)
     rows = pd.read_csv("cohort.csv").assign(dose=lambda rows: (rows["age"] > 60) + 0.25)
     rows.to_csv("cohort.csv", sep=";", decimal=",", index=False)
     model = miltool.fit("cohort.csv", LINEAR, label="relapse", covariates="dose", nominal="dose")
