@@ -9,7 +9,8 @@ the run's verdict goes. The table has the per cent of such trials, without and w
 
 To be cheap, a method is a least-squares line, and from its scores on all is miltool's own code. A
 saved model is judged without a look at the training bags' sites. With `--real`, `statistics` runs
-through `miltool.compare` instead, on two classes and five folds.
+through `miltool.compare` instead, on two classes and two strong sites, and a last column has a
+signal that is three times as strong.
 """
 
 import argparse
@@ -38,12 +39,12 @@ SIZE, MAX_FALSE_ALARMS = 200, 8
 SITES = {"2 sites, strong": (2, 0.8), "2 sites, weak": (2, 0.25), "6 sites, weak": (6, 0.25)}
 
 
-def draw(task, n_sites, strength, has_signal, rng):
+def draw(task, n_sites, strength, signal, rng):
     """Return the age and the features in one array, the outcome, and the sites."""
     site, (age, level) = rng.permutation(np.arange(SIZE) % n_sites), rng.normal(size=(2, SIZE))
     effect = (site - site.mean()) / site.std()
     features = np.column_stack([3 * effect, level, np.zeros(SIZE)]) + rng.normal(size=(SIZE, 3)) / 2
-    cause = strength * effect + 0.3 * age + has_signal * level
+    cause = strength * effect + 0.3 * age + signal * level
     if task is CLASSIFICATION:
         y = (cause + rng.normal(size=SIZE) > 0).astype(int)
     elif task is REGRESSION:
@@ -91,22 +92,23 @@ def real_trial(task, design, is_checked, sample):
     by_bag = {"bag": np.arange(SIZE), "age": X[:, 0], "label": y, "site": site}
     frame = frame.assign(**{name: column.repeat(5) for name, column in by_bag.items()})
     options = {"subgroup": "site"} if is_checked else {"ignore": "site"}
-    results = miltool.compare(frame, "statistics", 5, 1, jobs=1, covariates="age", **options)
+    results = miltool.compare(frame, "statistics", jobs=1, covariates="age", **options)
     return adds_something(run_of(results), "covariates")
 
 
 def main(trials, is_real):
     warnings.simplefilter("ignore", miltool.MiltoolWarning)
     intervals._N_RESAMPLES = 2  # the tests use none
-    designs = ["5 folds"] if is_real else ["3×10 folds", "a test set", "a saved model"]
-    tasks = {"classes": CLASSIFICATION} if is_real else TASKS
+    cases = list(product(TASKS.items(), ["3×10 folds", "a test set", "a saved model"], SITES))
     columns = {"unchecked": (0, False), "checked": (0, True), "with a signal": (1, True)}
+    if is_real:
+        cases, columns = cases[:1], columns | {"with a strong one": (3, True)}
     rows = []
-    for (name, task), design, sites in product(tasks.items(), designs, SITES):
+    for (name, task), design, sites in cases:
         rng, row = np.random.default_rng([*f"{name} {design} {sites}".encode()]), {}
-        for column, (has_signal, is_checked) in columns.items():
+        for column, (signal, is_checked) in columns.items():
 
-            def sample(arguments=(task, *SITES[sites], has_signal, rng)):
+            def sample(arguments=(task, *SITES[sites], signal, rng)):
                 return draw(*arguments)
 
             run = real_trial if is_real else trial
