@@ -37,6 +37,7 @@ from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics
+from miltool.core.errors import DataError
 from miltool.core.metrics import Predictions, scaled_metrics
 from miltool.core.scores import scores_to_proba
 from miltool.core.survival import survival_records
@@ -379,6 +380,16 @@ PARTS = {
 }
 
 
+def figures_of_trial(part, *design):
+    """A sample whose follow-up ends before `TIME` is refused, and so has no figures."""
+    try:
+        return list(PARTS[part](*design))
+    except DataError as error:
+        if "beyond the follow-up" not in str(error):
+            raise
+        return []
+
+
 def simulated(part, trials, tasks=TASKS):
     """A row for each check, metric and design, with its mean over the trials in per cent.
 
@@ -390,7 +401,7 @@ def simulated(part, trials, tasks=TASKS):
         found, design = defaultdict(list), f"{size} bags, {'truth' if has_signal else 'noise'}"
         for _ in range(2):
             for _ in range(trials):
-                for *key, value in PARTS[part](task, size, has_signal, rng):
+                for *key, value in figures_of_trial(part, task, size, has_signal, rng):
                     found[*key, design].append(value)
             rows = [(*key, in_per_cent(*key[1:3], np.nanmean(one))) for key, one in found.items()]
             if not any(map(is_missed, rows)):

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from miltool.core.metrics import METRICS, Metric, Predictions, scaled_metrics
 from miltool.core.regression_fits import slope_with_error
@@ -103,6 +104,9 @@ def _widen_for_few_bags(
             np.count_nonzero(is_kind) for is_kind in cases_and_controls(metric.time, y_true)
         )
         counts = [n_bags - n_fewer, n_fewer]
+    elif metric.time and n_units > 1:  # a Brier score, stretched as Student's t is against z
+        stretch = np.sqrt(n_units / (n_units - 1)) * special.stdtrit(n_units - 1, 0.975) / Z_95
+        low, high = (metric.clipped(value + stretch * (end - value)) for end in (low, high))
     bag_weight = 1 / inflation**2  # each bag counts as this fraction of an independent one
     if metric.is_rank_based and predictions.folds is not None:
         bag_weight *= _share_ranked(metric.name, predictions)

@@ -5,7 +5,8 @@ from sklearn import metrics
 
 from miltool.core.metrics import Predictions
 from miltool.core.scores import scores_to_proba
-from miltool.core.tasks import CLASSIFICATION, REGRESSION
+from miltool.core.survival import survival_records
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
 from miltool.models.intervals import bootstrap_intervals, confusion_matrix
 
 RANDOM = np.random.default_rng(0)
@@ -70,3 +71,14 @@ def test_a_calibration_slope_that_hangs_on_one_bag_has_a_wide_interval():
     found = bootstrap_intervals(CLASSIFICATION, ["calibration_slope"], predictions)
     value, _, high = found["calibration_slope"]
     assert high > value + 0.4  # a third of the resamples lack that bag, and have no slope at all
+
+
+def test_a_brier_score_at_a_time_on_few_bags_is_as_wide_as_students_interval():
+    rng = np.random.default_rng(0)
+    time, survival = rng.exponential(size=12), rng.uniform(size=12)
+    y = survival_records(np.ones(12, bool), time)
+    predictions = Predictions(y, -survival, survival={0.7: survival})
+    ours = bootstrap_intervals(SURVIVAL, ["brier_0.7"], predictions)["brier_0.7"]
+    errors = np.square((time > 0.7) - survival)
+    low, high = stats.t.interval(0.95, 11, errors.mean(), stats.sem(errors))
+    assert ours.high - ours.low == pytest.approx(high - low, rel=0.06)
