@@ -108,7 +108,10 @@ def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     for said in (answers(task, one(X[:, 0])) for one in lines):
         predictions = Predictions(y, said["scores"], said.get("proba"))
         each.append(scaled_metrics(names, predictions._replace(survival=said.get("survival"))))
-    return dict(zip(names, pd.DataFrame(each).mean(), strict=True))
+    truth = dict(zip(names, pd.DataFrame(each).mean(), strict=True))
+    if "calibration_slope" in truth and not has_signal:
+        truth["calibration_slope"] = 0  # the population's own luck makes it as much as 0.5
+    return truth
 
 
 def bags_of(X, groups=None):

@@ -118,8 +118,13 @@ def calibration_slope(y_true: NDArray[Any], y_proba: Floats) -> float:
     return slope_with_error(y_true, y_proba)[0]
 
 
-def slope_with_error(y_true: NDArray[Any], y_proba: Floats) -> tuple[float, float]:
-    """Return the calibration slope and its standard error by Wald, for independent bags."""
+def slope_with_error(
+    y_true: NDArray[Any], y_proba: Floats, groups: Ints | None = None
+) -> tuple[float, float]:
+    """Return the calibration slope and its standard error by Wald.
+
+    With `groups`, a code from 0 for each bag, the error is at least the cluster-robust one.
+    """
     log_odds = _log_odds(y_true, y_proba)
     if log_odds is None:
         return np.nan, np.nan
@@ -128,10 +133,14 @@ def slope_with_error(y_true: NDArray[Any], y_proba: Floats) -> tuple[float, floa
         return np.nan, np.nan
     deviation = log_odds.std()
     rows = np.column_stack([np.ones(len(y_true)), (log_odds - log_odds.mean()) / deviation])
-    fit = fit_regression(LogisticLikelihood(y_true), rows)
+    likelihood = LogisticLikelihood(y_true)
+    fit = fit_regression(likelihood, rows)
     if not fit.is_finite[1]:
         return np.nan, np.nan
-    return float(fit.coefs[1] / deviation), float(np.sqrt(fit.covariance[1, 1]) / deviation)
+    variance = fit.covariance[1, 1]
+    if groups is not None:
+        variance = max(variance, sandwich_variances(likelihood, rows, fit, groups)[1])
+    return float(fit.coefs[1] / deviation), float(np.sqrt(variance) / deviation)
 
 
 def calibration_intercept(y_true: NDArray[Any], y_proba: Floats) -> float:

@@ -119,8 +119,11 @@ def _widen_for_few_bags(
         below, above = per_class_margins(metric.name, predictions, bag_weight * n_units / n_bags)
         low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
     if metric.name == "calibration_slope" and predictions.y_proba is not None:
-        margin = Z_95 * inflation * slope_with_error(y_true, predictions.y_proba)[1]
+        groups = predictions.unit_codes() if n_units < n_bags else None
+        margin = Z_95 * inflation * slope_with_error(y_true, predictions.y_proba, groups)[1]
         low, high = min(low, value - margin), max(high, value + margin)
+        if predictions.folds is not None:  # on noise, folds bias it far below 0
+            high = max(high, 0)
     if metric.name == "average_precision" and predictions.folds is None and not np.isnan(low):
         low = debias_average_precision(low, np.array(counts), n_bags)
     return widen_near_bounds(metric, value, low, high, counts, n_units, bag_weight)

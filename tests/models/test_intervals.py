@@ -82,3 +82,21 @@ def test_a_brier_score_at_a_time_on_few_bags_is_as_wide_as_students_interval():
     errors = np.square((time > 0.7) - survival)
     low, high = stats.t.interval(0.95, 11, errors.mean(), stats.sem(errors))
     assert ours.high - ours.low == pytest.approx(high - low, rel=0.06)
+
+
+def slope_interval(y, scores, **more):
+    predictions = Predictions(y, scores, scores_to_proba(scores), **more)
+    return bootstrap_intervals(CLASSIFICATION, ["calibration_slope"], predictions)[
+        "calibration_slope"
+    ]
+
+
+def test_a_resampled_slope_over_folds_has_an_interval_that_reaches_up_to_0():
+    assert slope_interval(Y, -SCORES).high < 0
+    assert slope_interval(Y, -SCORES, folds=np.arange(300) // 3).high == 0
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval_of_a_slope():
+    y, scores, groups = Y[:30], SCORES[:30], np.arange(30)
+    copied = slope_interval(y.repeat(4), scores.repeat(4), groups=groups.repeat(4))
+    assert copied.low == pytest.approx(slope_interval(y, scores).low, abs=0.15)
