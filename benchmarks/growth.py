@@ -20,10 +20,11 @@ import numpy as np
 import miltool
 from benchmarks.measuring import measure
 
+FOR_EVERY_TASK = ["auto", "mind", "set_kernel", "statistics", "linear_probe"]
 DEFAULTS = {
-    "classification": ["auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper", "milr"],
-    "regression": ["auto", "mind", "set_kernel", "statistics", "miwrapper"],
-    "survival": ["auto", "mind", "set_kernel", "statistics"],
+    "classification": [*FOR_EVERY_TASK, "miccllr", "miwrapper", "milr"],
+    "regression": [*FOR_EVERY_TASK, "miwrapper"],
+    "survival": FOR_EVERY_TASK,
 }
 START = {"bags": 200, "instances": 5, "features": 10, "classes": 2}
 TARGETS = [

@@ -53,6 +53,9 @@ from miltool.methods.embedded.cce import CCE as CCE
 from miltool.methods.embedded.citation_knn import CitationKNN as CitationKNN
 from miltool.methods.embedded.citation_knn import CitationKNNRegressor as CitationKNNRegressor
 from miltool.methods.embedded.ddsvm import DDSVM as DDSVM
+from miltool.methods.embedded.linear_probe import LinearProbe as LinearProbe
+from miltool.methods.embedded.linear_probe import LinearProbeRegressor as LinearProbeRegressor
+from miltool.methods.embedded.linear_probe import LinearProbeSurvival as LinearProbeSurvival
 from miltool.methods.embedded.miccllr import MICCLLR as MICCLLR
 from miltool.methods.embedded.miles import MILES as MILES
 from miltool.methods.embedded.miles import MILESRegressor as MILESRegressor

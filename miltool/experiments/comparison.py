@@ -22,8 +22,16 @@ from miltool.specs.building import implied_task, make_method
 from miltool.specs.registry import METHODS
 from miltool.specs.yaml_reading import read_spec, read_yaml
 
-_DEFAULT_METHODS = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
-_FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")  # default candidates
+_DEFAULT_METHODS = (
+    "auto",
+    "mind",
+    "set_kernel",
+    "statistics",
+    "linear_probe",
+    "miccllr",
+    "miwrapper",
+)
+_FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "linear_probe", "miccllr", "milr")
 
 
 class _RepeatedByDefault(CrossValidation, frozen=True):

@@ -33,6 +33,13 @@ METHODS: Rows = [
         "BagStatisticsRegressor",
         "BagStatisticsSurvival",
     ),
+    (
+        "linear_probe",
+        "embedded.linear_probe",
+        "LinearProbe",
+        "LinearProbeRegressor",
+        "LinearProbeSurvival",
+    ),
     ("mind", "embedded.mind", "MInD", "MInDRegressor", "MInDSurvival"),  # bag dissimilarities
     ("set_kernel", "embedded.set_kernel", "SetKernel", "SetKernelRegressor", "SetKernelSurvival"),
     ("migraph", "embedded.bag_kernels", "MiGraph", "MiGraphRegressor"),

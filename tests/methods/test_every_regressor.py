@@ -49,7 +49,8 @@ def fitted(name):
 
 @every_method
 def test_learns_a_planted_target_in_its_own_units(name):
-    least = 0.2 if name == "miwrapper" else 0.6  # the mean over instances shrinks predictions
+    # The mean over instances shrinks predictions, and no line through the bags' means passes 0.57.
+    least = {"miwrapper": 0.2, "linear_probe": 0.5}.get(name, 0.6)
     assert fitted(name).score(NEW, NEW_Y) > least
 
 

@@ -32,7 +32,7 @@ from miltool.specs.registry import BUILTIN_CLASS_PATHS, LEARNERS, METHODS
 _HELPER_MODULES = """
     miltool.core.bags miltool.core.cleaning miltool.core.familiarity miltool.core.folds
     miltool.core.outliers miltool.core.sorting miltool.core.known_covariates
-    miltool.core.baseline_hazard
+    miltool.core.baseline_hazard miltool.learners.linear_model
     miltool.core.contract.covariate_model miltool.core.contract.estimator
     miltool.core.contract.calibration miltool.numeric.kernel_map miltool.numeric.scaling
     miltool.learners.extra_trees miltool.learners.workarounds miltool.embeddings.concepts
