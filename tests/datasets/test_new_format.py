@@ -20,9 +20,9 @@ INSTANCES = pd.DataFrame(
 LABELS = pd.DataFrame({"bag": list("abcd"), "label": [0, 1, 0, 1]})
 
 
-@pytest.fixture(params=[".jsonl", ".xlsx"])
+@pytest.fixture(params=[".jsonl", ".toy"])
 def save(request, tmp_path, monkeypatch):
-    """Add a format of JSON lines, which as .xlsx is binary, and return a function to write it."""
+    """Add a format of JSON lines, which as .toy is binary, and return a function to write it."""
     suffix, is_text = request.param, request.param == ".jsonl"
 
     def read(file, options):

@@ -49,6 +49,8 @@ FORMATS = (
     CSV,
     Format("MATLAB", "matlab", (".mat",), is_text=False, may_be_one_bag=False),
     Format("Parquet", "parquet", (".parquet",), is_text=False),
+    Format("Excel", "workbook", (".xlsx", ".xlsm", ".xls", ".ods"), is_text=False),
+    Format("FCS", "fcs", (".fcs",), is_text=False),
     Format("ARFF", "arff", (".arff",), may_be_one_bag=False),
     Format("svmlight", "svmlight", (".svm", ".svml", ".svmlight", ".libsvm"), may_be_one_bag=False),
 )
