@@ -25,6 +25,7 @@ from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table, pick_row_per_group
 
 _TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_STATISTICS = {"sd", "std", "stdev", "se", "sem", "median", "min", "max", "n", "count"}
 
 
 class BagRows:
@@ -132,8 +133,14 @@ class BagRows:
 
 
 def _check_no_totals(table: Table) -> None:
-    """Raise if the last row is a spreadsheet's row of totals, which would be read as a bag."""
+    """Raise if the table ends in a spreadsheet's row of totals, which would be read as a bag.
+
+    Rows of other statistics may follow it. Alone they prove nothing, as SD is also stable disease.
+    """
     for column in filter(lambda column: column.is_text, table.columns[:3]):
-        last, location = column.cells[-1], table.locate(len(table) - 1)
+        row = len(table) - 1
+        while row and column.cells[row].strip(" :").lower() in _STATISTICS:
+            row -= 1
+        last, location = column.cells[row], table.locate(row)
         if last.strip(" :").lower() in _TOTAL_WORDS and np.count_nonzero(column.cells == last) == 1:
             raise DataError(f"{location} ('{last.strip()}') looks like a row of totals; delete it.")
