@@ -1,7 +1,7 @@
 """Finds and loads the tables of scores that `rank`, `report` and `load_results` are pointed at.
 
-A *source* is a run's folder, which has a `run.json`, or a CSV file of scores. The user may name a
-source, one of a run's files, or a folder that holds several sources.
+A *source* is a run's folder, which has a `run.json`, or a CSV or workbook of scores. The user may
+name a source, one of a run's files, or a folder that holds several sources.
 
 A *run* is one execution of an experiment, and `RunResults` holds what its folder stores: `RUN_FILE`
 describes it, and `SCORES_FILE` has the scores of each fold. A `ScoreTable` has one metric's
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.analysis.table import ScoreTable
+from miltool.analysis.table_cells import is_workbook
 from miltool.analysis.table_csv import read_scores
 from miltool.core.errors import DataError, MiltoolError, as_command, flag, notify, warn
 from miltool.core.metrics import METRICS
@@ -32,9 +33,9 @@ _UNRANKABLE_FILES = (
 
 
 def find_sources(path: Path) -> list[Path]:
-    """Return the runs' folders or CSV files at a path, or raise if there are none.
+    """Return the runs' folders or the tables' files at a path, or raise if there are none.
 
-    CSV files directly in a folder count only if it holds no runs.
+    CSV files directly in a folder count only if it holds no runs, and workbooks if it has neither.
     """
     check_path_encodable(path)  # in the locale's encoding of file names
     if not path.exists():
@@ -49,6 +50,7 @@ def find_sources(path: Path) -> list[Path]:
     if not sources and (metric_file := _source_in(path)):
         return [metric_file]
     sources = sources or [file for file in _list(path) if file.suffix.lower() in (".csv", ".tsv")]
+    sources = sources or list(filter(is_workbook, _list(path)))
     if not sources:
         raise DataError(f"{path} holds no results. {as_command('run')} writes some.")
     return sources

@@ -1,6 +1,6 @@
-"""Reads the text of a user's CSV of scores, and parses its cells as numbers.
+"""Reads the text of a user's CSV or workbook of scores, and parses its cells as numbers.
 
-`delimited`, the reader of CSV data files, splits the file into columns. This module adds what
+`delimited` and `workbook`, the readers of data, split the file into columns. This module adds what
 tables of scores need: numbers as papers print them, such as "77.1 ± 2.3*", and decimal commas and
 thousands separators. `FAILED` and `MISSING` are the words that miltool's own tables have in place
 of a score. `from_cell` removes the apostrophe that keeps a spreadsheet from running a cell. `flag`
@@ -9,6 +9,8 @@ spells an option as the user writes it.
 
 import re
 import warnings
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,8 +20,9 @@ from miltool.core.errors import DataError, MiltoolWarning, flag
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
 from miltool.core.missing import is_missing_numeric_cell
 from miltool.core.spreadsheets import from_cell
-from miltool.datasets.formats import delimited
+from miltool.datasets.formats import delimited, workbook
 from miltool.datasets.formats.files import File
+from miltool.datasets.formats.readers import format_by_suffix
 from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.options import ReaderOptions
 
@@ -35,8 +38,16 @@ _THOUSANDS = {sep: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{sep}]\d{{3}})+") for se
 _MAX_SCORE = 1e15  # in absolute value; a larger number is refused
 
 
-def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
-    """Return the columns of a CSV file as text, and the lines that have only a first cell.
+def is_workbook(path: Path) -> bool:
+    """Return whether a file is named as a workbook, and not as the lock beside an open one."""
+    entry = format_by_suffix(path)
+    return entry is not None and entry.reader is workbook and not path.name.startswith("~$")
+
+
+def read_columns(
+    path: Path, content: bytes, encoding: str, decimal: str | None
+) -> tuple[list[pd.Series], list[str]]:
+    """Return the columns of a file as text, and the lines that have only a first cell.
 
     Each column is named by its header. Its index holds words such as "line 7", for error messages.
     Comments are dropped, and so are empty columns without a header. The reader's warnings about
@@ -45,11 +56,15 @@ def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[s
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
     try:
-        file = File(content.rstrip(b"\x1a"), encoding)  # DOS ends a file with that byte
-        _check_size(max(map(file.text.count, "\t;|,\n")))  # separators estimate the cells
-        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
-            options = ReaderOptions(header=True, decimal=".", as_text=True)
-            table = delimited.read(file, options, pad_short_rows=True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the table starts on", MiltoolWarning)
+            options = ReaderOptions(header=True, decimal=decimal, as_text=True)
+            if is_workbook(path):
+                table = workbook.read(File(content), options)
+            else:
+                file = File(content.rstrip(b"\x1a"), encoding)  # DOS ends a file with that byte
+                _check_size(max(map(file.text.count, "\t;|,\n")))  # separators estimate the cells
+                table = delimited.read(file, replace(options, decimal="."), pad_short_rows=True)
     except NoRowsError:
         raise DataError(NO_SCORES) from None
     _check_size(len(table) * len(table.columns))

@@ -1,4 +1,4 @@
-"""Reads a user's CSV of scores into a `ScoreTable`, working out its layout from its header.
+"""Reads a user's CSV or workbook of scores into a `ScoreTable`, with the layout of its header.
 
 Each score has up to three *axes*: its method, its data set and its metric. *Key columns* hold the
 names along an axis, or number the folds. The headers of the remaining columns, which hold scores,
@@ -60,7 +60,7 @@ def read_scores(
     transpose: bool = False,
     metric: str | None = None,
 ) -> ScoreTable:
-    """Read a table of scores from a CSV file or a data frame. Scores by fold are averaged.
+    """Read a table of scores from a CSV, a workbook or a frame. Scores by fold are averaged.
 
     `transpose` says that the rows are data sets. `metric` chooses among several in the table.
     Whether lower scores are better is decided afterwards, by the module `direction`.
@@ -75,7 +75,7 @@ def read_scores(
         path = Path(source.attrs.get("metric") or "scores")  # may tell whether lower is better
         content, encoding = source.to_csv().encode(), "utf-8"
     with prefix_errors(str(path)):
-        columns, lines_without_scores = table_cells.read_columns(content, encoding)
+        columns, lines_without_scores = table_cells.read_columns(path, content, encoding, decimal)
         notes = _ignored_note("lines without figures", lines_without_scores)
         cells = _melt(columns, transpose, notes)
         if "metric" in cells:
@@ -87,6 +87,8 @@ def read_scores(
         cells, summary_rows = table_folds.drop_fold_summaries(cells)
         notes += _ignored_note("rows that are no folds", summary_rows)
         _check_cells(cells)
+        if table_cells.is_workbook(path) and not cells["text"].str.contains(",").any():
+            decimal = decimal or "."  # so that a true 1.255 beside 980 is not taken for ambiguous
         values = _pivot_means(cells.assign(value=table_cells.parse_scores(cells, decimal)), notes)
         values = _drop_summaries(values, notes)
         if are_folds := table_folds.are_fold_names(values.columns):

@@ -42,18 +42,20 @@ _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 
 
-def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Table:
+def read(
+    file: File, options: ReaderOptions, pad_short_rows: bool = False, noun: str = "line"
+) -> Table:
     """Read a delimited file. A short row is an error, unless `pad_short_rows` is set.
 
     Columns that start with numbers are parsed as floats, which is fast. Those that may hold ids
-    stay text, so that 007 keeps its zeros.
+    stay text, so that 007 keeps its zeros. `noun` is what messages call a row.
     """
     separator = options.separator or layout.find_separator(file.head)
     records, head = layout.records(file.utf8, separator), []
     for record in islice(records, layout.N_HEAD_ROWS):
         check_table_shape(1, len(record[1]))
         head.append(record)
-    header, body = layout.split_head(head, options) if head else (None, [])
+    header, body = layout.split_head(head, options, noun) if head else (None, [])
     if not body:
         raise NoRowsError
     first_line, first_row = body[0]
@@ -86,7 +88,7 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
     ]
     while columns and not names[len(columns) - 1] and not columns[-1].as_ids.values:  # no values
         columns.pop()  # such a column arises if every row ends in a separator
-    table = Table(columns, lambda row: f"line {lines[row]}", has_header=header is not None)
+    table = Table(columns, lambda row: f"{noun} {lines[row]}", has_header=header is not None)
     table.used_options = {"separator", "decimal", "header"}
     return table
 

@@ -23,7 +23,7 @@ from miltool.core.errors import DataError
 from miltool.datasets import names
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, check_table_shape, import_extra
-from miltool.datasets.formats.table import NoRowsError, Table
+from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
 # Clocks, and what else counts up during a run, by `name_key`. MACSQuant's start with HDR.
@@ -64,7 +64,9 @@ def read(file: File, options: ReaderOptions) -> Table:
         keyword = str(error.args[0]).upper()
         raise DataError(f"this FCS file lacks the keyword ${keyword}. {_EXPORT_AGAIN}") from error
     except Exception as error:  # FlowIO raises errors of many types for a damaged file
-        raise DataError(f"this FCS file is damaged or cut short ({error}).") from error
+        raise DataError(
+            f"this FCS file is damaged, cut short or not standard ({error})."
+        ) from error
     if len(events) != data.event_count:
         problem = f"it declares {data.event_count:,} events, but holds {len(events):,}"
         raise DataError(f"this FCS file is damaged or cut short ({problem}).")
@@ -81,8 +83,8 @@ def _check_keywords(data: Any, file: File) -> None:
     keywords, data_start = data.text, data.header["data_start"]
     if int(keywords.get("nextdata", 0)):
         raise DataError("it holds several data sets. Export each sample as a file of its own.")
-    if not data.event_count:
-        raise NoRowsError("it has no events.")
+    if keywords["mode"].upper() != "L":
+        raise DataError("it holds histograms, and not events. Export it in list mode.")
     check_table_shape(data.event_count, data.channel_count)
     # After an empty value, which the standard forbids, FlowIO joins two keywords and loses both.
     delimiter = re.escape(chr(file.content[data.header["text_start"]]))

@@ -6,7 +6,7 @@ names the option which settles it.
 A *role* is what a column is used for, such as the bag id or the label. In the `ReaderOptions`,
 `header` is the user's answer to whether there is a header, or None, and `named_columns` are the
 columns that any option names, in lower case or as numbers from 1. `flag` spells an option as the
-user writes it.
+user writes it. A `noun` is what messages call a row: a "line" of text, or a "row" of a workbook.
 """
 
 import csv
@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import dropwhile, islice
+from typing import Any
 
 from miltool.core.errors import DataError, flag, warn
 from miltool.core.missing import is_missing_numeric_cell
@@ -27,6 +28,8 @@ Record = tuple[int, list[str]]  # the number of the line on which a row starts, 
 N_HEAD_ROWS = 40  # from which the layout is detected
 _FRACTION = re.compile(r"[-+]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d?\d?[.,]\d{3}")
+_NOTE_HEADING = re.compile(r"(?i)[*†‡]|(notes?|sources?|legend|abbreviations?)$|\D+:$")
+_SENTENCE = re.compile(r"\S+ \S+ \S|: | = ")
 
 
 def records(text: str | bytes, separator: str) -> Iterator[Record]:
@@ -70,7 +73,7 @@ def find_separator(text: str) -> str:
     return best if counts[best] else ","
 
 
-def find_decimal(rows: list[Record], separator: str) -> str:
+def find_decimal(rows: list[Record], separator: str, noun: str = "line") -> str:
     """Return the decimal mark of the first number that shows it beyond doubt.
 
     In 1,234 and 1.234 the mark may separate thousands instead. If a file with semicolons has only
@@ -82,7 +85,7 @@ def find_decimal(rows: list[Record], separator: str) -> str:
             if fraction := _FRACTION.fullmatch(cell):
                 if not _THOUSANDS.fullmatch(cell):
                     return fraction[1]
-                ambiguous = ambiguous or f"line {line}: '{cell}'"
+                ambiguous = ambiguous or f"{noun} {line}: '{cell}'"
     if ambiguous and separator == ";":
         raise DataError(
             f"{ambiguous} may have decimals or thousands. Give the decimal mark with "
@@ -91,7 +94,9 @@ def find_decimal(rows: list[Record], separator: str) -> str:
     return "."
 
 
-def split_head(head: list[Record], options: ReaderOptions) -> tuple[list[str] | None, list[Record]]:
+def split_head(
+    head: list[Record], options: ReaderOptions, noun: str = "line"
+) -> tuple[list[str] | None, list[Record]]:
     """Split a file's first rows into its header, or None, and its rows of data.
 
     Comments and titles above the table are skipped. The table starts at the first row that names
@@ -117,12 +122,35 @@ def split_head(head: list[Record], options: ReaderOptions) -> tuple[list[str] | 
             break
     has_header = options.header
     if has_header is None:
-        has_header = names_a_role or _starts_with_header(head[start:])
+        has_header = names_a_role or _starts_with_header(head[start:], noun)
     if not has_header:  # a row with missing values may then be data, so only skip a lone title
         start = next((i for i in range(start) if n_filled[i] > 1), start)
     if start:
-        warn(f"the table starts on line {head[start][0]}; what stands above it is left out.")
+        warn(f"the table starts on {noun} {head[start][0]}; what stands above it is left out.")
     return (head[start][1], head[start + 1 :]) if has_header else (None, head[start:])
+
+
+def find_notes(rows: Iterable[tuple[int, list[Any]]]) -> int | None:
+    """Return the number of the row on which the notes under a table start, or None.
+
+    `rows` come from the last one up, each with its number and its filled cells. Notes start with a
+    heading such as "Source:", or with a sentence that is alone in its row. A lone word may be the
+    id of a bag without a label, so it is a note only below another.
+    """
+    start = None
+    for number, cells in rows:
+        text = cells[0].strip() if cells and isinstance(cells[0], str) else ""
+        is_heading = len(cells) <= 2 and _NOTE_HEADING.match(text)
+        if is_heading or (len(cells) == 1 and is_sentence(text)):
+            start = number
+        elif len(cells) > 1:
+            return start
+    return None  # the table has a single column
+
+
+def is_sentence(cell: str) -> bool:
+    """Return whether a cell reads like a remark: three words, or two that : or = joins."""
+    return bool(_SENTENCE.search(cell))
 
 
 def is_number(cell: str) -> bool:
@@ -169,7 +197,7 @@ def _names_a_role(rows: list[Record], options: ReaderOptions) -> bool:
     )
 
 
-def _starts_with_header(rows: list[Record]) -> bool:
+def _starts_with_header(rows: list[Record], noun: str) -> bool:
     """Return whether the first row differs from the rest as a header does; raise if unclear.
 
     pandas and R may write the columns' numbers as a header. A first row that counts up is taken for
@@ -186,13 +214,13 @@ def _starts_with_header(rows: list[Record]) -> bool:
         if n_fractional >= (1 if len(names) > 2 else 2) or (len(names) > 3 and names[0] == "0"):
             return True
         if len(names) > 2:
-            raise DataError(f"line {line} counts the columns. {hint}")
+            raise DataError(f"{noun} {line} counts the columns. {hint}")
     above_numbers = [top for top, below in columns if below and all(map(is_number, below))]
     words = [top for top in above_numbers if not (is_number(top) or is_missing_numeric_cell(top))]
     if any(map(is_number, first)):
         if words:
             problem = f"has words, such as '{words[0]}', where other rows have numbers"
-            raise DataError(f"line {line} {problem}. {hint}")
+            raise DataError(f"{noun} {line} {problem}. {hint}")
         return False
     has_missing = len(above_numbers) > len(first) - len(names)  # a missing value above numbers
     return bool(words) or not (has_missing or any(top in below for top, below in columns if top))
