@@ -30,12 +30,13 @@ import numpy as np
 
 from miltool.analysis.chance import p_values_against_chance
 from miltool.analysis.fold_scores import Cell, FoldScores
-from miltool.analysis.fold_statistics import corrected_t_test, holm
+from miltool.analysis.fold_statistics import corrected_t_test
 from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.table import ScoreTable, cell_means
 from miltool.core.metrics import METRICS, Array, Predictions
 from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
 from miltool.models.jackknife import Difference, jackknife_metrics, paired_test
+from miltool.numeric.multiple_tests import holm
 
 _Verdict = Literal["win", "tie", "loss"]
 _WRAPPER_KEYS = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the same method

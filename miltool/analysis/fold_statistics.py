@@ -18,7 +18,6 @@ are the distribution function of Student's t and its inverse, and `ndtri` is the
 
 import math
 
-import numpy as np
 from scipy import special  # takes a quarter of the time of scipy.stats to import
 
 from miltool.analysis import chance
@@ -33,14 +32,6 @@ from miltool.models.wilson import widen_near_bounds
 _NEGLIGIBLE = 1e-4  # in units of the last printed digit; scores are stored with ten digits
 _TRANSFORMED_DECIMALS = 4
 _TAIL = 0.025  # the probability on either side of a 95% interval
-
-
-def holm(p: np.ndarray, n_tests: int = 0) -> np.ndarray:
-    """Return Holm's step-down adjustment of p-values, which may be only some of `n_tests`."""
-    order = np.argsort(p)
-    adjusted = np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * (max(n_tests, len(p)) - np.arange(len(p))))
-    return np.minimum(adjusted, 1)
 
 
 def corrected_t_test(

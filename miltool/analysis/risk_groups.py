@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.fold_statistics import holm
 from miltool.core.bags import Floats, Ints
 from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.models.intervals import Interval
 from miltool.models.ratios import adjusted_ratios
+from miltool.numeric.multiple_tests import holm
 
 _OUTCOME = ["time", "event"]
 

@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.fold_statistics import holm  # Holm's adjustment of p-values
 from miltool.analysis.table import ScoreTable, round_half_up
+from miltool.numeric.multiple_tests import holm
 
 MAX_PAIRWISE_METHODS = 100  # with more, Wilcoxon's test is done only against a baseline
 _MAX_EXACT_SIZE = 50  # with more differences, Wilcoxon's test uses the normal approximation

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from miltool.api.batches import in_batches
 from miltool.core.errors import as_command, flag, quoted_list, warn
 from miltool.core.metrics import INSTANCE_METRICS
 from miltool.core.times import FollowUp, check_follow_up, check_same_unit
@@ -23,7 +24,12 @@ from miltool.experiments.config import (
     default_label,
     with_time_metrics,
 )
-from miltool.experiments.evaluation import FoldResult, concatenate_outputs, predict_fold
+from miltool.experiments.evaluation import (
+    FoldResult,
+    concatenate_outputs,
+    predict_fold,
+    to_fold_result,
+)
 from miltool.experiments.folds import Split
 from miltool.experiments.method_folds import round_as_stored
 from miltool.experiments.results import DatasetRecord, MethodRecord, ModelRecord, RunResults
@@ -156,12 +162,8 @@ def score_model(
         notes.append(
             f"Without the test bags' {names}, there is no test against the covariates alone."
         )
-    results: dict[str, FoldResult] = {
-        method.key: predict_fold(
-            method.estimator, test.bags, test.class_names, with_instances, times
-        )
-        for method in methods
-    }
+    with_instances |= test.populations is not None
+    results = {m.key: _predict(m.estimator, test, with_instances, times) for m in methods}
     record = model.record
     if not record.has_record:
         notes.append(_NO_RECORD_NOTE)
@@ -184,6 +186,22 @@ def score_model(
         model=record,
     )
     return score_experiment(experiment, [data], [data.record], [(data.split_keys[0], results)], {})
+
+
+def _predict(
+    estimator: Any, test: Dataset, with_instances: bool, times: Sequence[float]
+) -> FoldResult:
+    """Return the estimator's outputs for all the test bags, as those of one fold."""
+    batches = in_batches(
+        lambda bags: predict_fold(estimator, bags, test.class_names, with_instances, times),
+        test.bags,
+        "evaluate",
+    )
+    result = batches[0] | to_fold_result(concatenate_outputs(batches, times))
+    if "instances_alone" in result:
+        alone = [batch["instances_alone"] for batch in batches]
+        result["instances_alone"] = to_fold_result(concatenate_outputs(alone, times))
+    return result
 
 
 def _no_baseline_note(covariates: list[str], estimator: Any) -> str:

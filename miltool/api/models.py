@@ -21,6 +21,7 @@ ones, and drops those that are None.
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -28,6 +29,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import numpy as np
 import pandas as pd
 
+from miltool.api import populations
+from miltool.api.batches import in_batches, joined
 from miltool.api.heat_maps import HeatMaps  # the plots and GeoJSON files of instance scores
 from miltool.api.new_data import read_new_data
 from miltool.api.scoring_data import ScoringReader
@@ -45,7 +48,7 @@ from miltool.core.resources import core_versions  # resources: installed files a
 from miltool.core.times import parse_times
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source
-from miltool.datasets.options import as_tuple
+from miltool.datasets.options import NONE, as_tuple
 from miltool.datasets.reading_options import ReadingOptions, with_reading_options
 from miltool.datasets.sources import input_paths
 from miltool.experiments.computing.progress import progress_bar
@@ -53,6 +56,7 @@ from miltool.models import explaining, overlap, unfamiliar
 from miltool.models.explaining import ExplanationQuery
 from miltool.models.importance import check_feature_count, permutation_importance, select_inputs
 from miltool.models.outputs import check_times, predict_outputs, survival_columns
+from miltool.models.populations import effects_table
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.records import read_record, record_path
@@ -235,9 +239,14 @@ class Model:
         dataset, positive_index = read_new_data(estimator, self._schema, data, options, by_position)
         if positive_index == 0:
             classes = classes[::-1]
+
+        def predict_batch(bags: Bags) -> dict[str, Any]:
+            labels = {"labels": estimator.predict(bags)} if classes else {}
+            return {**predict_outputs(estimator, bags, classes, times=times), **labels}
+
         with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
-            outputs = predict_outputs(estimator, dataset.bags, classes, times=times)
-            y_pred = np.asarray(estimator.predict(dataset.bags)) if classes else outputs["scores"]
+            outputs = joined(in_batches(predict_batch, dataset.bags, "predict"))
+        y_pred = outputs["labels" if classes else "scores"]
         class_names = map(str, getattr(estimator, "classes_", ()))
         y_proba = {name: outputs["proba"][:, classes.index(name)] for name in class_names}
         columns: dict[str, Any] = task.model_columns(outputs["scores"], y_proba)  # score, p_<class>
@@ -451,7 +460,7 @@ class Model:
         )
         test = self._test_sets.read(data, y, options, by_position)
         unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
-        for option in filter(options.get, ("subgroup", "stratify")):
+        for option in filter(options.get, ("subgroup", "stratify", "populations")):
             errors.warn_ignored_option(f"{flag(option)} has no effect here.")
         names = [column.name for column in schema.features or ()] or test.bags.feature_names
         to_permute = select_inputs(names, schema.covariates.names, wanted, test.bags)
@@ -487,6 +496,9 @@ class Model:
     ) -> pd.DataFrame:
         """Rank each bag's instances, and then its features, by how much they mattered.
 
+        With the option `populations`, sum the instances' scores up by kind instead, and test which
+        kind tells the bags' outcomes apart. That takes labelled bags, as `evaluate` does.
+
         Parameters
         ----------
         data : str, Path, Dataset, DataFrame, Bags or list of arrays
@@ -496,12 +508,14 @@ class Model:
         ids : list of str, default=()
             Explain only the bags with these ids.
         features : int, default=None
-            How many features of each bag to list, if the method scores them. None means 5.
+            How many features of each bag to list, if the method scores them. None means 5, but
+            none for AnnData.
         by : {"alone", "removal"}, default=None
             Score an instance as a bag of its own, or by how far its bag's score falls without it.
             None means the method's own scores of instances if it has any, and else "alone".
         plot : str or Path, default=None
-            Draw the scores on the instances' x and y, to this .png, .svg or .pdf file.
+            Draw the scores on the instances' x and y, or on the two columns of `keep`, to this
+            .png, .svg or .pdf file. With `populations`, draw that table.
         image : str or Path, default=None
             A picture of the slide to draw the scores on. In the path, {slide} stands for its name.
         image_scale : float, default=None
@@ -531,11 +545,23 @@ class Model:
             A row for each listed instance or feature, with the columns `bag`, `prediction`,
             `kind`, `rank`, `item` and `score`. Instances count from 1 within their bag. Where a
             bag may have several files, `file` names the instance's file, and `file_item` is its
-            place in that file.
+            place in that file. Of AnnData, the index has the cells' names and, without `top`, the
+            rows have the order of `obs`.
+
+            With `populations`, a row for each `population`, the strongest first, with `share`,
+            `difference`, `low`, `high` and `p` as in `Results.populations`.
         """
         for name, count in {"top": top, "features": features}.items():
             if count is not None and not (isinstance(count, Integral) and count >= 0):
                 raise MiltoolError(f"{flag(name)} takes a whole number from 0, not {count!r}.")
+        if options.get("populations", NONE) != NONE:
+            populations.refuse_options_of_instances(
+                {"top": top, "ids": np.size(ids) or None, "features": features}
+                | {"keep": options.get("keep"), "embeddings": embeddings, "geojson": geojson}
+                | {"image": image, "image_scale": image_scale, "tile_size": tile_size}
+                | {"pixel_size": pixel_size, "bounds": bounds}
+            )
+            return self._explain_populations(data, by, plot, by_position, force, options)
         estimator, schema = self.estimator, self._schema
         embeddings_file = self._embeddings_file(embeddings, data, options, force)
         inputs = self._input_files(data, options)
@@ -552,6 +578,8 @@ class Model:
             estimator, schema, data, options, by_position, coordinates, for_explaining=True
         )
         dataset = unfamiliar.drop_blank_bags(_select_bags(dataset, ids))
+        if features is None and dataset.instance_names is not None:
+            features = 0  # so that the rows line up with `obs`
         # Every instance is scored, but predictions use a sample of each bag, as training did.
         training_limit = schema.reading_options.get("max_instances")
         sample_size = None if "max_instances" in options else training_limit
@@ -560,7 +588,8 @@ class Model:
         unfamiliar.report_unfamiliar(dataset, self._is_unfamiliar(sampled))
         vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
         with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
-            by_instance = explaining.scores_by_instance(query, by)
+            score = partial(explaining.scores_by_instance, query, by)
+            by_instance = joined(in_batches(score, dataset.bags, "explain"))
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
             table = explaining.explanation_table(query, by_instance, by_feature, top, features or 5)
         if features and by_feature is None:
@@ -570,7 +599,31 @@ class Model:
             heat_maps.write(query, by_instance, by, self._score_ranges)
         if embeddings_file and vectors is not None:
             embeddings_file.write(frame_as_csv(vectors))
-        return table.reset_index(drop=True)
+        return table
+
+    def _explain_populations(
+        self,
+        data: Any,
+        by: InstanceRule | None,
+        plot: str | Path | None,
+        by_position: bool,
+        force: bool,
+        options: Mapping[str, Any],
+    ) -> pd.DataFrame:
+        """Return the table of `explain` for the option `populations`, and draw it if asked."""
+        inputs, reader = self._input_files(data, options), self._test_sets
+        plot_file = plot and Destination(
+            plot, "plot of populations", "png", "svg", "pdf", inputs=inputs, force=force
+        )
+        test, is_unseen = populations.read_labelled_bags(reader, data, options, by_position)
+        unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
+        with prefix_errors(f"{self._name} failed on {source_name(data, test)}"):
+            effects = populations.explain_populations(reader, test, is_unseen, by)
+        if plot_file:
+            from miltool.reporting.population_plot import draw_populations  # slow to import
+
+            plot_file.write(draw_populations(effects, test, plot_file.extension))
+        return effects_table(effects)
 
     def __repr__(self) -> str:
         facts, classes = describe_model(self), self._schema.classes

@@ -27,13 +27,14 @@ from miltool.core.errors import DataError, MiltoolError, did_you_mean, flag, quo
 from miltool.core.labels import Label
 from miltool.experiments.file_authors import report_destination
 from miltool.experiments.folder import write_folder
-from miltool.experiments.results import PREDICTIONS_FILE, ModelRecord, RunResults
+from miltool.experiments.results import INSTANCES_FILE, PREDICTIONS_FILE, ModelRecord, RunResults
 from miltool.models.intervals import metrics_by_class
 from miltool.reporting import evaluation, outputs, study
 from miltool.reporting.blocks import Block
 from miltool.reporting.breakdowns import subgroup_blocks
 from miltool.reporting.formats import as_markdown
 from miltool.reporting.latex import as_latex
+from miltool.reporting.populations import population_blocks
 from miltool.reporting.runs import RankedSources
 from miltool.reporting.uncertainty import paper_blocks
 
@@ -84,6 +85,9 @@ class Results:
         With the option `subgroup`, the metrics for each of its values.
     ratios : DataFrame
         On a fixed test set, the hazard or odds ratios of the score and of the covariates.
+    populations, instance_scores : DataFrame
+        With the option `populations`, what each kind of instance adds to each method's score, and
+        each instance's out-of-fold scores.
     failures : list of str
         A sentence for each method and data set that has no score because of an error.
     metrics : DataFrame
@@ -284,6 +288,33 @@ class Results:
         return evaluation.model_rows(results, table) if results.run.model else table
 
     @property
+    def populations(self) -> pd.DataFrame:
+        """With the option `populations`, the table of populations.csv; otherwise it is empty.
+
+        It has a row for each `method`, `dataset` and `population`, each method's strongest first.
+        `share` is the population's mean share of a bag, from 0 to 1. `difference` says how its part
+        in the score differs between the outcomes, `low` and `high` bound a 95% interval, and `p`
+        is one-sided and corrected for the number of populations.
+        """
+        return run_of(self).populations
+
+    @property
+    def instance_scores(self) -> pd.DataFrame:
+        """With the option `populations`, the out-of-fold scores, as in instances.csv.
+
+        It has a row for each tested instance, with its `dataset`, `bag`, `item` (its number in the
+        bag) and `population`, and a column `score_<method>` with the mean over the repeats. Of
+        AnnData, the rows have the order and the index of `obs`.
+        """
+        if (table := run_of(self).instances) is None:
+            hint = f"A run with {flag('populations')} writes it."
+            raise DataError(f"{INSTANCES_FILE} is not with these results. {hint}")
+        has_names = (table["name"] != "").any()
+        return (
+            table.set_index("name").rename_axis(None) if has_names else table.drop(columns="name")
+        )
+
+    @property
     def metrics(self) -> pd.DataFrame:
         """Of `Model.evaluate`: a row for each metric, with its `value`, `low` and `high`.
 
@@ -454,7 +485,8 @@ class Results:
         if self._is_evaluation:
             return as_html(self._paper_blocks(None))
         if first.results and first.results.has_single_dataset and not others:
-            return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
+            blocks = study.summary_blocks(first.results) + subgroup_blocks(first.results)
+            return as_html(blocks + population_blocks(first.results, is_brief=True))
         blocks = [block for table in self._tables for block in paper_blocks(table)]
         if not others:
             blocks += study.dataset_blocks(first)

@@ -55,7 +55,7 @@ def run_experiment(
     folder = check_out_folder(out, experiment.name, experiment.metrics, experiment.inputs)
     published = _published_scores(plan.experiment)
     config = GeneratedConfig(plan.experiment, config_name) if config_name else None
-    plan = plan.with_baseline()  # adds a model that uses only the covariates, if any
+    plan = plan.with_proportions().with_baseline()  # rows of the populations and covariates alone
     already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE_FOLDER)
     with closing(compute_folds(plan, workers, store, fresh)) as job_results:

@@ -15,7 +15,7 @@ from miltool.core.errors import DataError, warn
 from miltool.core.labels import Label
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source
-from miltool.models.overlap import can_recognise_bags
+from miltool.models.overlap import OnlyTrainingBagsError, can_recognise_bags
 from miltool.models.provenance import check_is_other_data, check_same_selection, with_site_columns
 from miltool.models.schema import Schema
 
@@ -40,11 +40,20 @@ class ScoringReader:
     def read_for_evaluation(
         self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
     ) -> Dataset:
-        """Return the test set with all its covariates, and with training's columns of sites.
+        """Return the test set with all its covariates, and with training's columns of sites."""
+        read = partial(self._read, read_with_covariates, data, y, by_position)
+        return self._with_sites(read, data, options)
 
-        The user did not ask for those columns here, so a fault in them stops nothing.
-        """
-        read, extended = partial(self._read, read_with_covariates, data, y, by_position), options
+    def read_with_sites(self, data: Any, options: Mapping[str, Any], by_position: bool) -> Dataset:
+        """Return what `read` does, and training's columns of sites."""
+        read = partial(self.read, data, None, by_position=by_position)
+        return self._with_sites(read, data, options)
+
+    def _with_sites(
+        self, read: Callable[[Mapping[str, Any]], Dataset], data: Any, options: Mapping[str, Any]
+    ) -> Dataset:
+        """Read with training's columns of sites too. As nobody asked, their faults stop nothing."""
+        extended = options
         if self.training and is_source(data):
             extended = with_site_columns(self.training, options)
         if extended == options:
@@ -52,6 +61,8 @@ class ScoringReader:
         try:
             test = read(extended)
             test.bag_columns.subgroup_masks()  # which refuses too many
+        except OnlyTrainingBagsError:
+            raise
         except DataError as error:
             test = read(options)
             warn(f"the subgroups that were named in training are not used: {error}")
@@ -73,9 +84,13 @@ class ScoringReader:
         )
         if self.training and not (options.get("where") or options.get("holdout")):
             check_same_selection(self.training, dataset)
-        test = self.schema.scorable_bags(dataset, dict(options))
+        classes = self.classes[::-1] if positive_index == 0 else self.classes
+        try:
+            test = self.schema.scorable_bags(dataset, dict(options))
+        except OnlyTrainingBagsError as error:
+            error.data = error.data.with_classes(classes) if classes else error.data
+            raise
         are_unrelated = (dataset.reading_options | dict(options)).get("unrelated")
         if self.training and not (are_unrelated or can_recognise_bags(self.schema.record)):
             check_is_other_data(self.training, test, is_file=isinstance(data, str | Path))
-        classes = self.classes[::-1] if positive_index == 0 else self.classes
         return test.with_classes(classes) if classes else test

@@ -25,9 +25,11 @@ _HELP = {
     "--event COLUMN": "Whether the event was seen, as 1 or 0, dead or alive.",
     "--covariates COLUMN": "A value of each bag, such as the age, to learn from too; repeatable.",
     "--instance-truth COLUMN": "The instances' labels, for scoring only.",
+    "--populations COLUMN": "Kinds of instance, such as cell types; compare and explain test what "
+    "each adds to the score.",
     "--files PATTERN": "DATA is a table that lists files, as in 'h5/{bag}.h5'. The braces may name "
     "any column, and then the files of one --bag make one bag.",
-    "--array NAME": "Which of a file's arrays holds the features.",
+    "--array NAME": "Which of a file's arrays holds the features, such as X_pca of AnnData.",
     "--max-instances N": "Sample each larger bag down to N.",
     "--use COLUMN": "A feature, whatever it looks like; repeatable, with * for any text.",
     "--ignore COLUMN": "Leave out; repeatable, with * for any text.",

@@ -35,7 +35,7 @@ from miltool.cli.options import option
 @option(
     "--plot FILE",
     type=options.OUTPUT_FILE,
-    help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.",
+    help="Draw the scores on the instances' x and y, or the populations, as .png, .svg or .pdf.",
 )
 @option(
     "--image FILE",
@@ -76,6 +76,9 @@ def explain(
     higher the score, the more it speaks for a high target or risk, for the positive class or, with
     more than two classes, for the predicted one; --positive names another. For minb and miccllr the
     features that moved the score most are listed too.
+
+    With --populations it prints a row for each kind of instance instead, which says how its part
+    in the score differs between the outcomes.
     """
     if more_keep and not keep:
         raise click.UsageError(f"Got unexpected extra argument ({more_keep[0]})")
@@ -83,4 +86,6 @@ def explain(
     from miltool.reporting.formats import frame_as_csv
 
     table = miltool.Model.load(model).explain(data, keep=keep + more_keep, **settings)
+    if table.index.dtype.kind != "i":  # the names of AnnData's cells
+        table = table.reset_index(names="name", allow_duplicates=True)
     click.echo(frame_as_csv(table), nl=False)

@@ -17,5 +17,6 @@ MAX_GRID = 1_000  # the combinations that one method tunes or sweeps over
 MAX_REMOVAL = 300  # instances in a bag that is explained by scoring it without each in turn
 MAX_REPEATS = 1_000  # of a cross-validation, or of a feature's permutation
 MAX_SUBGROUPS = 50  # distinct values in a column that splits the results
+MAX_POPULATIONS = 200  # kinds of instance
 MAX_PERMUTED_FEATURES = 300  # in permutation importance
 MAX_PERMUTED_CELLS = 2**33  # instances × features, over all the passes of `importance`

@@ -33,6 +33,7 @@ from miltool.datasets.formats.column import Column, row_values
 from miltool.datasets.groups import with_copies_grouped, with_groups
 from miltool.datasets.matching import decimal_mark, match_column
 from miltool.datasets.options import NONE, ROLE_OPTIONS, Options
+from miltool.datasets.populations import read_populations
 from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
 
 _UNNAMED = "(unnamed)"
@@ -58,6 +59,8 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
         codes=np.full(len(bags), UNLABELLED),  # the class codes
         weights=_read_weights(roles) if is_training else None,
         folds=tuple(row_values(bag_rows.per_bag(fold).as_categories)) if fold else None,
+        populations=read_populations(roles),
+        instance_names=_instance_names(roles),
         kept=pd.DataFrame(kept) if kept else None,
         positions=roles.table.positions,  # if bags were sampled, each row's index in its bag
         bag_columns=_read_bag_columns(roles, options),
@@ -78,8 +81,9 @@ def _with_column_names(dataset: Dataset, roles: Roles) -> Dataset:
     `ROLE_OPTIONS` are the roles "bag", "group" and "fold", and those of the true outcomes.
     """
     table = roles.table
-    names = {role: c.name for role in (*ROLE_OPTIONS, "weight") if (c := roles.column(role))}
-    for_new_data = {role: name for role, name in names.items() if role not in ("fold", "weight")}
+    of_training = ("fold", "weight", "populations")
+    names = {role: c.name for role in (*ROLE_OPTIONS, *of_training) if (c := roles.column(role))}
+    for_new_data = {role: name for role, name in names.items() if role not in of_training}
     if table.joined_on:
         join_keys = (table.joined_on, table.metadata[0].id_columns[0])
         names["joined_on"] = " = ".join(dict.fromkeys(c.name or _UNNAMED for c in join_keys))
@@ -90,6 +94,12 @@ def _with_column_names(dataset: Dataset, roles: Roles) -> Dataset:
         left_out={column.name or _UNNAMED: roles.left_out[column] for column in left_out},
         role_columns=names,
     )
+
+
+def _instance_names(roles: Roles) -> pd.Series | None:
+    """Return the names that the format gives the instances, sorted by bag and indexed by row."""
+    column, order = roles.table.instance_names, roles.bag_rows.order
+    return column and pd.Series(column.cells[order], order, dtype=object, name=column.name)
 
 
 def _covariate(column: Column, roles: Roles, is_training: bool) -> Any:

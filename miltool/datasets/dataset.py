@@ -95,6 +95,10 @@ class Dataset:
         they are records of "event" and "time", and the time is NaN if either is unknown.
     instance_truth : ndarray of shape (n_instances,) or None
         1 for an instance of the positive class, 0 for another, NaN if unknown. For scoring only.
+    populations : Categorical of shape (n_instances,), or None
+        Each instance's kind, such as its cell type, from the column of the option `populations`.
+    instance_names : Series of shape (n_instances,), or None
+        Of AnnData, each instance's name in `obs`. The index rises in the order of `obs`.
     kept : DataFrame or None
         The columns that the option `keep` named, with a row for each instance.
     positions : ndarray of shape (n_instances,) or None
@@ -115,7 +119,8 @@ class Dataset:
     bag_columns : BagColumns
         The columns that the options `holdout`, `stratify` and `subgroup` named.
     role_columns : dict
-        As `roles`, but also for a file without a header, and with "fold", "weight" and "joined_on".
+        As `roles`, but also for a file without a header, and with "fold", "weight", "populations"
+        and "joined_on".
     instance_files : DataFrame or None
         If a bag may have several files, each instance's "file" and its number "file_item" there;
         and under a name such as "{slide}", each value that filled the pattern of the files.
@@ -157,6 +162,8 @@ class Dataset:
     file_paths: dict[str, Path] = field(default_factory=dict, repr=False)
     excluded: dict[str, str] = field(default_factory=dict, repr=False)
     selection: Selection = field(default_factory=Selection, repr=False)
+    populations: pd.Categorical | None = field(default=None, repr=False)
+    instance_names: pd.Series | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         """Store on the bags how they were read, since an estimator's `fit` gets only the bags.
@@ -206,6 +213,18 @@ class Dataset:
         if UNLABELLED in self.codes:
             return np.array([*self.classes, "?"], dtype=object)[self.codes]
         return np.array(self.classes)[self.codes]
+
+    @property
+    def instance_numbers(self) -> Ints:
+        """Each instance's number in its bag from 1, as it was before any sampling."""
+        in_sample = np.arange(self.bags.n_instances) - self.bags.spread(self.bags.offsets[:-1])
+        return 1 + (in_sample if self.positions is None else self.positions)
+
+    @property
+    def source_order(self) -> Ints:
+        """The instances' indices in the order of AnnData's `obs`, and otherwise bag after bag."""
+        names = self.instance_names
+        return np.arange(self.bags.n_instances) if names is None else np.argsort(names.index)
 
     @property
     def is_training(self) -> NDArray[np.bool_]:
@@ -429,7 +448,8 @@ class Dataset:
 
     def _take_instance_data(self, rows: Ints) -> Dataset:
         """Select these rows of each attribute that has one row per instance, except for `bags`."""
-        attributes = ("instance_truth", "kept", "instance_files", "positions")
+        attributes: tuple[str, ...] = ("instance_truth", "kept", "instance_files", "positions")
+        attributes += ("populations", "instance_names")
         return replace(self, **{name: _take(getattr(self, name), rows) for name in attributes})
 
     def _drop_empty_classes(self) -> Dataset:
@@ -478,7 +498,9 @@ def sample_rows(sizes: Ints, max_size: int) -> tuple[Ints, Ints]:
 
 
 def _take(values: Any, rows: Ints) -> Any:
-    """Select rows of an array or of a data frame. None stays None."""
+    """Select rows of an array, a series or a data frame. None stays None."""
     if isinstance(values, pd.DataFrame):
         return values.take(rows).reset_index(drop=True)
+    if isinstance(values, pd.Series):
+        return values.take(rows)
     return None if values is None else values[rows]

@@ -21,7 +21,7 @@ if any, and `fault` is an error message if it cannot be a feature. `flag` spells
 user writes it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.formats.cells import make_unique, parse_cell
 from miltool.datasets.formats.column import Column, recode, row_values
 from miltool.datasets.formats.files import check_shape
+from miltool.datasets.formats.matrices import LazyCells
+from miltool.datasets.large_matrices import gather_large_matrix
 from miltool.datasets.options import ExpectedData
 from miltool.datasets.roles import REASON_IDS, Roles
 
@@ -53,7 +55,8 @@ def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
     would have too many features or too many values.
     """
     bag_rows = roles.bag_rows
-    check_shape(0 if roles.table.pack_features else len(roles.table), len(roles.features))
+    is_on_disk = roles.table.pack_features or _has_lazy_cells(c.cells for c in roles.features)
+    check_shape(0 if is_on_disk else len(roles.table), len(roles.features))
     if expected and expected.features:
         pairs = zip(roles.features, expected.features, strict=True)
         encoded = {c: _encode_as_in_training(bag_rows.per_instance(c), f) for c, f in pairs}
@@ -147,11 +150,19 @@ def _to_bags(
     categories, values = zip(*encoded.values(), strict=True)
     feature_names = model_names or make_unique([column.name for column in encoded], "features")
     features = list(map(Feature, feature_names, categories))
-    bags = Bags(rows.gather_instances(values), rows.sizes, features)
+    if _has_lazy_cells(values):
+        bags = Bags(gather_large_matrix(values, rows.order), rows.sizes, features)
+    else:
+        bags = Bags(rows.gather_instances(values), rows.sizes, features)
     is_infinite = np.any([np.isinf(bound).any(axis=0) for bound in bags.min_max], axis=0)
     if is_infinite.any():
         rows.per_instance(list(encoded)[is_infinite.argmax()]).finite_numbers()  # raises
     return bags
+
+
+def _has_lazy_cells(columns: Iterable[Any]) -> bool:
+    """Return whether any of these columns' values are still unread, in a large matrix."""
+    return any(isinstance(cells, LazyCells) for cells in columns)
 
 
 def _is_bag_level(bags: Bags) -> Mask:
@@ -220,7 +231,7 @@ def _encode_as_in_training(column: Column, feature: Feature) -> _Encoded:
     """Encode a column of new data as the model's `feature`, however its categories are spelled."""
     if feature.categories is None:
         values = _days_since_epoch(column) if column.holds_dates else column.numbers()
-        if np.isnan(values[0]) and np.isnan(values).all():
+        if isinstance(values, np.ndarray) and np.isnan(values[0]) and np.isnan(values).all():
             warn(f"feature '{feature.name}' has no values, so its training mean stands in.")
         return None, values
     codes, written = column.as_ids

@@ -40,18 +40,18 @@ _BAGS_KEYWORDS = {"group": "groups", "covariates": "covariates"}  # option: keyw
 
 
 @with_reading_options
-def load_dataset(source: str | Path, **options: Unpack[ReadingOptions]) -> Dataset:
+def load_dataset(source: Any, **options: Unpack[ReadingOptions]) -> Dataset:
     """Load a data set from a file, from a folder of files, or by its name in the catalogue.
 
-    The file may be CSV, ARFF, MATLAB, svmlight or Parquet, and may be compressed. Its layout and
-    the roles of its columns are detected. If something that could change a result is ambiguous,
-    such as the positive class, this function raises an error that names the option to add.
-    `info` lists such questions without stopping.
+    The file may be CSV, a workbook, ARFF, MATLAB, svmlight, Parquet, AnnData or FCS, and may be
+    compressed. Its layout and the roles of its columns are detected. If something that could change
+    a result is ambiguous, such as the positive class, this function raises an error that names the
+    option to add. `info` lists such questions without stopping.
 
     Parameters
     ----------
-    source : str or Path
-        A path, or a name that `miltool datasets` lists, such as "musk1".
+    source : str, Path or AnnData
+        A path, a name that `miltool datasets` lists, such as "musk1", or an AnnData object.
     **options
         How to read the data, as described in docs/data.md.
         `holdout` only marks its bags; `Dataset.split` separates them from the others.
@@ -80,7 +80,7 @@ def load_dataset(source: str | Path, **options: Unpack[ReadingOptions]) -> Datas
     >>> data.ids, data.labels.tolist()
     (('a', 'b'), ['no', 'yes'])
     """
-    return as_dataset(source if isinstance(source, str) else Path(source), dict(options))
+    return as_dataset(source if is_source(source) else Path(source), dict(options))
 
 
 @with_reading_options
@@ -131,7 +131,7 @@ def from_frame(
 
 
 def is_source(data: Any) -> bool:
-    """Return whether this is a name, a path or a frame, to which reading options apply."""
+    """Return whether this is a name, a path, a frame or AnnData, to which reading options apply."""
     return isinstance(data, Source)
 
 
@@ -164,13 +164,13 @@ def load_with_ambiguities(
         outcomes = tuple(_numbers_as_names(data, outcomes))
     if is_source(data):
         dataset, ambiguities = _load(data, replace(parse_options(options), outcomes=outcomes))
-        return replace(dataset, reading_options=options), ambiguities
+        return replace(dataset, reading_options=dataset.reading_options | options), ambiguities
     if is_xy_pair(data):
         refuse_options({name: value for name, value in options.items() if name != "positive"})
         return training_data_from_xy(data[0], data[1], task, options)
     if not isinstance(data, Dataset):
         raise DataError(
-            "data is a catalogue name, a path, a loaded data set, a data frame or a pair "
+            "data is a catalogue name, a path, a loaded data set, a data frame, AnnData or a pair "
             f"(bags, labels), not {type(data).__name__}."
         )
     refuse_options(options)
@@ -241,9 +241,11 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
         warn_of_ignored_options(roles, options)
         ambiguities = checks.find_ambiguities(dataset, roles, options)
     except DataError as error:
-        if isinstance(error, DataUnavailableError) or isinstance(source, pd.DataFrame):
+        if isinstance(error, DataUnavailableError) or not isinstance(source, str | Path):
             raise
         raise DataError(f"{source}: {error}") from error.__cause__
+    if options.expected is None and options.parse.files:  # which a folder's names may have given
+        dataset = replace(dataset, reading_options={"files": options.parse.files})
     label = roles.column("label")
     if not (label in table.columns and _holds_strings(source, label.name)):
         classes = parse_labels(dataset.class_names)
@@ -254,10 +256,11 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
 
 
 def _holds_strings(source: Source, column: str) -> bool:
-    """Return whether the source is a data frame in which this column holds strings."""
-    if not isinstance(source, pd.DataFrame):
+    """Return whether the source is an object in memory whose column of this name holds strings."""
+    if isinstance(source, str | Path):
         return False
-    matches = [values for name, values in source.items() if str(name).strip() == column]
+    frame = source if isinstance(source, pd.DataFrame) else source.obs
+    matches = [values for name, values in frame.items() if str(name).strip() == column]
     return any(is_text(values.dropna().to_numpy()) for values in matches)
 
 

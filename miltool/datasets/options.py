@@ -36,7 +36,7 @@ ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
 CONDITION_OPTIONS = ("where", "holdout")  # take conditions, such as site!=C
 STUDY_OPTIONS = (*CONDITION_OPTIONS, "stratify", "subgroup", "covariates")  # columns of whole bags
 BAG_OPTIONS = (*OUTCOME_OPTIONS, "group", "fold", *STUDY_OPTIONS)  # all that describe whole bags
-INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
+INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth", "populations")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {*CONDITION_OPTIONS}
 PATH_OPTIONS = ("labels",)  # file paths; not `files`, which is relative to the data's table
 PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
@@ -140,6 +140,8 @@ class ColumnRoles:
         Whether the labels are those of instances, so that a bag is positive if any of them is.
     instance_truth
         The column of the instances' true labels, which are used only for scoring.
+    populations
+        The column of the instances' kinds, such as cell types, by which their scores are summed up.
     covariates
         The columns that describe whole bags, to learn from beside the instances.
     use, ignore, nominal, keep
@@ -158,6 +160,7 @@ class ColumnRoles:
     positive: str | int | float | bool | None = None
     instance_labels: bool = False
     instance_truth: Name | None = None
+    populations: Name | None = None
     group: Name | None = None
     fold: Name | None = None
     covariates: Names = ()
@@ -351,7 +354,7 @@ def parse_options(keywords: dict[str, Any]) -> Options:
     for name, value in keywords.items():
         if name in REPEATABLE_OPTIONS:
             value = as_tuple(name, value)
-        elif name in ROLE_OPTIONS and isinstance(value, list | tuple):
+        elif name in (*ROLE_OPTIONS, "populations") and isinstance(value, list | tuple):
             hint = f" Only {as_command('compare')} and configs take several."
             hint = hint if name in MULTI_OUTCOME_OPTIONS else ""
             raise DataError(f"{flag(name)} takes one column here.{hint}")

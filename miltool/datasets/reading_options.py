@@ -33,6 +33,7 @@ class FrameOptions(TypedDict, total=False):
     positive: str | float | Sequence[str | float] | None
     instance_labels: bool | None
     instance_truth: _Column | None
+    populations: _Column | None
     group: _Column | None
     fold: _Column | None
     covariates: _Columns | None
@@ -92,6 +93,9 @@ class ReadingOptions(FrameOptions, total=False):
         If True, the labels are the instances', and a bag is positive if any of them is.
     instance_truth : str or int, default=None
         A column of the instances' labels, which is used only to score explanations.
+    populations : str or int, default=None
+        A column of the instances' kinds, such as cell types, which is then no feature. `compare`
+        and `explain` test what each kind adds to the score.
     group : str or int, default=None
         A column whose bags stay in one fold; "none" for no groups. By default the patient, if the
         data names one.
@@ -126,7 +130,8 @@ class ReadingOptions(FrameOptions, total=False):
         The pattern of the bags' files, such as "h5/{bag}.h5", if the data is a table that lists
         them. The braces may name any column.
     array : str, default=None
-        Which of a file's arrays or variables holds the features.
+        Which of a file's arrays or variables holds the features. Of AnnData, an entry of `obsm`
+        or `layers` in place of `X`.
     max_instances : int, default=None
         Sample each larger bag down to this size. By default the bags stay whole.
     drop_empty : bool, default=None

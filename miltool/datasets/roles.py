@@ -137,7 +137,7 @@ def _resolve_bags(table: Table, options: Options) -> tuple[Roles, set[Column | N
     features = match_by_name(table, expected) if expected and table.has_header else []
     by_role = {
         option: [*dict.fromkeys(_columns_of_option(table, options, option, features))]
-        for option in (*ROLE_OPTIONS, *STUDY_OPTIONS, "keep")
+        for option in (*ROLE_OPTIONS, *STUDY_OPTIONS, "keep", "populations")
     }
     by_role["outcomes"] = [table.find(name, "label") for name in options.outcomes]
     superseded = find_superseded(table, options)
@@ -228,7 +228,7 @@ def _columns_of_option(
     """
     if option == "bag" and table.metadata:
         return []  # the join or the pattern of files has already applied the option
-    columns, data_first = [], option in ("bag", "instance_truth", "keep")
+    columns, data_first = [], option in ("bag", "instance_truth", "keep", "populations")
     for name in options.columns(option):
         column = table.look_up(name, data_first)
         if options.expected and option in ROLE_OPTIONS:

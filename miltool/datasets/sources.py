@@ -1,4 +1,4 @@
-"""The first step of loading: from a catalogue name, a path or a frame to one table of instances.
+"""The first step of loading: from a catalogue name, a path or an object to one table of instances.
 
 A path may be a table of instances, a table that lists a file for each bag (with the option
 `files`), or a folder of such files. The metadata table of the option `labels` is joined here too,
@@ -26,7 +26,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
 from miltool.core.resources import check_path_encodable
@@ -38,9 +37,14 @@ from miltool.datasets.folders.listing import make_file_list
 from miltool.datasets.folders.patterns import FilePattern
 from miltool.datasets.folders.reading import read_listed_files
 from miltool.datasets.formats.files import uncompressed_name
-from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.parquet import list_parts
-from miltool.datasets.formats.readers import read_content, read_file
+from miltool.datasets.formats.readers import (
+    InMemory,
+    format_by_suffix,
+    read_content,
+    read_file,
+    read_object,
+)
 from miltool.datasets.formats.table import Table
 from miltool.datasets.joining import check_not_corrected, join_metadata, warn_of_unmatched_ids
 from miltool.datasets.names import is_counter_name, is_id_name
@@ -48,7 +52,7 @@ from miltool.datasets.options import NONE, OPTION_DEFAULTS, STUDY_OPTIONS, Optio
 from miltool.datasets.roles import detect_column, find_bags
 from miltool.datasets.selection import choose_bags
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | InMemory
 _CSV_OPTIONS = ("separator", "decimal", "encoding", "header")
 _LAYOUT_OPTIONS = ("bag", "label", "instance_labels", "labels", "files", "array", *_CSV_OPTIONS)
 
@@ -59,11 +63,11 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
     The name "birds" stands for a data set for each species, among which the options choose.
     `column.array` names the matrix that a column came from, if any.
     """
-    if isinstance(source, pd.DataFrame):
+    if not isinstance(source, str | Path):
         if options.parse.files is not None and options.expected is None:
             raise DataError("`files` needs a sheet on disk; save the frame and use load_dataset.")
         options = options.updated(files=None)
-        name, table = "data", read_frame(source, options.for_table(), by_index=True)
+        name, table = "data", read_object(source, options.for_table())
         table = _join_and_choose(table, _read_metadata(options), options)
     elif isinstance(source, str) and source in CATALOGUE:
         name, options = choose_species(options) if source == "birds" else (source, options)
@@ -120,12 +124,13 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     files.
     """
     is_folder, metadata = path.is_dir() and not list_parts(path), _read_metadata(options)
-    if is_folder or is_array_file(path):
+    if is_folder or is_array_file(path) or _is_one_bag_by_format(path, options):
         if options.expected or (is_folder and metadata):
             return _read_bag_files(path, *make_file_list(path, options), metadata)
         example = next(path.glob("[!.]*.*"), Path("a.npy")) if is_folder else path
         pattern = flag("files", f"{example.parent.name or 'bags'}/{{bag}}{example.suffix}")
-        problem = "a folder" if is_folder else "a file of arrays, without bag ids or labels"
+        kind = "a file of arrays" if is_array_file(path) else "one sample"
+        problem = "a folder" if is_folder else f"{kind}, without bag ids or labels"
         hint = f"If each bag is a file, give a label sheet as the data, and add {pattern}."
         raise DataError(f"this is {problem}. {hint}")
     join_keys = [c.name for c in metadata.columns] if metadata and metadata.has_header else []
@@ -136,6 +141,13 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
         return _read_bag_files(path, *make_file_list(path, options), metadata)
     options = options.updated(files=None)
     return _join_and_choose(table, metadata, options), options
+
+
+def _is_one_bag_by_format(path: Path, options: Options) -> bool:
+    """Return whether such files hold one bag each, and the user names no bag ids or labels."""
+    named = [*options.roles.outcome, *(["bag"] if options.roles.bag is not None else [])]
+    entry = format_by_suffix(path)
+    return bool(entry and entry.is_one_bag) and all(map(options.is_optional, named))
 
 
 def _read_bag_files(

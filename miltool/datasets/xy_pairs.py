@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from miltool.core.errors import DataError, flag
 from miltool.core.inputs import as_bags
@@ -17,6 +16,7 @@ from miltool.core.labels import check_bag_labels, is_text, parse_labels
 from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
 from miltool.datasets.checks.outcome import check_classes
 from miltool.datasets.dataset import UNLABELLED, Dataset
+from miltool.datasets.formats.readers import InMemory
 from miltool.datasets.groups import with_copies_grouped
 from miltool.datasets.options import NONE
 
@@ -27,7 +27,7 @@ def is_xy_pair(data: Any) -> bool:
         return False
     has_dataset = any(isinstance(part, str | Path | Dataset) for part in data)
     has_pair = any(isinstance(part, tuple) and len(part) == 2 for part in data)
-    return not (has_dataset or has_pair or all(isinstance(part, pd.DataFrame) for part in data))
+    return not (has_dataset or has_pair or all(isinstance(part, InMemory) for part in data))
 
 
 def is_single_bag(X: Any) -> bool:

@@ -27,6 +27,7 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import IN_SHELL, MiltoolError, gpu_memory_hint
 from miltool.core.seeding import seeded
 from miltool.experiments.folds import Split
+from miltool.methods.compose.proportions import ProportionsMethod
 from miltool.models.outputs import ModelOutputs, predict_outputs, prepare_survival
 
 _LIBRARY_FOLDERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
@@ -38,13 +39,20 @@ class JobData(NamedTuple):
 
     `y` has a class code, a target or a survival record for each of `bags`. `n_classes` is 0 unless
     the task is classification. A split's test indices refer to `test_bags` if there are any, and
-    otherwise to `bags`.
+    otherwise to `bags`. `populations` is the same data with each instance's kind as its only
+    feature, for the baseline `proportions`.
     """
 
     bags: Bags
     y: NDArray[Any]
     n_classes: int
     test_bags: Bags | None = None
+    populations: "JobData | None" = None
+
+    def divided(self, split: Split) -> tuple[Bags, Bags]:
+        """Return the split's training bags and its test bags."""
+        _ = self.bags.is_finite, self.bags.min_max  # cached once, and inherited by every subset
+        return self.bags[split.train], (self.test_bags or self.bags)[split.test]
 
     @property
     def n_values(self) -> int:
@@ -80,6 +88,7 @@ class FoldResult(TypedDict, total=False):
         For each test bag, its `decision_function` or predicted target, and its class probabilities.
     instances : str
         The test instances' scores, as little-endian float64 in base64, since they may be millions.
+        With more than two classes, each instance has a score for each.
     is_high_risk, survival
         For survival: each test bag's risk group, and its probability of survival by time.
     instances_alone : FoldResult
@@ -121,19 +130,17 @@ def run_job(data: JobData, job: Job) -> JobResult:
 
     The results do not depend on the workers. The global random generators are seeded from the
     split, for methods that seed nothing, and BLAS has one thread, so that sums always round alike.
-    Within `cache_scope`, the methods share the work that they have in common. `bags.min_max` holds
-    each bag's minima and maxima.
+    Within `cache_scope`, the methods share the work that they have in common.
     """
-    bags, y, n_classes, test_bags = data
-    _ = bags.is_finite, bags.min_max  # cached here once, and inherited by every fold's subset
-    train, y_train = bags[job.split.train], y[job.split.train]
-    test = (test_bags or bags)[job.split.test]
-    classes = list(map(str, range(n_classes)))
+    of_features, y_train = data.divided(job.split), data.y[job.split.train]
+    of_populations = data.populations.divided(job.split) if data.populations else of_features
+    classes = list(map(str, range(data.n_classes)))
     IN_SHELL.set(job.in_shell)
     seed = zlib.crc32(np.asarray(job.split.train, "<i8").tobytes())
     results = {}
     with cache_scope(), _thread_controller().limit(limits=1):
         for key, method in job.methods.items():
+            train, test = of_populations if isinstance(method, ProportionsMethod) else of_features
             with seeded(seed):
                 results[key] = _attempt(method, train, y_train, test, classes, job)
     return job.split_key, results
@@ -190,7 +197,8 @@ def concatenate_outputs(results: Sequence[FoldResult], times: Sequence[float] = 
         outputs["proba"] = np.concatenate([result["proba"] for result in results])
     if all("instances" in result for result in results):
         raw = b"".join(base64.b64decode(result["instances"]) for result in results)
-        outputs["instance_scores"] = np.frombuffer(raw, "<f8")
+        by_class = outputs["scores"].shape[1:]
+        outputs["instance_scores"] = np.frombuffer(raw, "<f8").reshape(-1, *by_class)
     if all("is_high_risk" in result for result in results):
         outputs["is_high_risk"] = np.concatenate([result["is_high_risk"] for result in results])
     if times:

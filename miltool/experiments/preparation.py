@@ -24,6 +24,7 @@ from statistics import fmean
 
 import numpy as np
 
+from miltool.core.bags import Bags
 from miltool.core.errors import DataError, MiltoolWarning, flag, warn
 from miltool.core.familiarity import Familiarity
 from miltool.core.known_covariates import KnownCovariates
@@ -62,14 +63,19 @@ class PreparedDataset(TestedDataset):
     train_data: Dataset
     oldest_store_format: int
 
-    @property
-    def job_data(self) -> JobData:
-        """The part of the data that the worker processes get, to fit on class codes.
+    def job_data(self, with_populations: bool) -> JobData:
+        """Return the part of the data that the worker processes get, to fit on class codes.
 
         `for_class_codes` drops the bags' `positive` label if `fit` could mistake it for a code.
         """
-        data, test_bags = self.train_data, self.test_data.bags if self.record.held_out else None
-        return JobData(data.bags.for_class_codes(), data.y, len(data.classes), test_bags)
+        data, is_held_out = self.train_data, self.record.held_out
+        test_bags = self.test_data.bags if is_held_out else None
+        job_data = JobData(data.bags.for_class_codes(), data.y, len(data.classes), test_bags)
+        if not with_populations:
+            return job_data
+        bags = _population_bags(data, data)
+        test_bags = _population_bags(self.test_data, data) if is_held_out else None
+        return job_data._replace(populations=job_data._replace(bags=bags, test_bags=test_bags))
 
     @property
     def has_fixed_splits(self) -> bool:
@@ -145,6 +151,18 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     return PreparedDataset(test, splits, split_keys, record, confounders, data, oldest_format)
 
 
+def _population_bags(data: Dataset, training: Dataset) -> Bags:
+    """Return the bags with each instance's population as their only feature, coded as in training.
+
+    Populations that training lacks share the next code, as all instances do if it has none.
+    """
+    codes = np.zeros(data.bags.n_instances)
+    if data.populations is not None and training.populations is not None:
+        names = training.populations.categories
+        codes = data.populations.set_categories(names).codes.astype(float) % (len(names) + 1)
+    return data.bags.with_instances(codes[:, None])
+
+
 def _no_model_scores(
     train: Dataset, test: Dataset, splits: list[Split], is_pooled: bool
 ) -> dict[str, float]:
@@ -206,10 +224,15 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
     options = source.reading | {"fold": None, "stratify": None, "where": None}
     if is_source(source.test):  # test bags that are already loaded have their own subgroups
         options = {"subgroup": train.bag_columns.subgroups} | options
+        options.setdefault("populations", train.role_columns.get("populations"))
     test = schema.read(source.test, options, optional=options, for_scoring=True)
     hint = "give both as arrays, or name the features of both"
     test = schema.match_by_position(test, by_position=False, hint=hint)
     test = schema.scorable_bags(test, options)
+    if train.populations is not None and test.populations is None:
+        raise DataError(
+            f"the test bags need populations too; load them with {flag('populations')}."
+        )
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")
     return test

@@ -12,6 +12,7 @@ import hashlib
 import io
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,16 +28,19 @@ from miltool.core.spreadsheets import csv_text, from_cell
 from miltool.core.tasks import TASKS, Task
 from miltool.experiments.migrations import recover_predictions, upgrade_intervals, upgrade_run
 from miltool.models.intervals import Interval
+from miltool.models.populations import effects_table
 from miltool.models.subgroups import SubgroupScore
 
 FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
 SCORES_FILE = "folds.csv"
 PREDICTIONS_FILE = "predictions.csv"
+INSTANCES_FILE = "instances.csv"  # only with the option `populations`
 TEST_FILE, HELD_OUT = "fixed test file", " held out"  # a whole protocol, and the end of one
 REPORT_FILE = "report.html"  # written only on request, and not one of the run's own files
 FOLD_COLUMNS = ("method", "dataset", "repeat", "fold", "n_train", "n_test")
 _DIGITS = 10  # significant digits of stored scores
+_INSTANCE_DIGITS = 6
 _HINT = "Run the experiment again; finished folds are not recomputed."
 
 
@@ -48,6 +52,7 @@ def _check_metric_name(name: str) -> str:
 
 TaskName = Annotated[str, Field(pattern=f"^({'|'.join(TASKS)})$")]
 MetricName = Annotated[str, AfterValidator(_check_metric_name)]
+_Number = float | None  # JSON has no NaN
 
 
 class CurvePoint(BaseModel):
@@ -143,6 +148,8 @@ class DatasetRecord(BaseModel):
         The number of bags that were left out, by the reason.
     covariates : list of str
         The names of the bag-level variables, such as age, that the methods could use.
+    populations : str
+        The column of the instances' kinds, such as cell types.
     confounders : list of str
         The columns of `subgroup` and `stratify` that predict the outcome, as a site may.
     columns : dict
@@ -184,6 +191,7 @@ class DatasetRecord(BaseModel):
     excluded: dict[str, int] = {}
     groups: int | None = None
     covariates: list[str] = []
+    populations: str = ""
     confounders: list[str] = []
     columns: dict[str, str] = {}
     read_as: str = ""
@@ -238,6 +246,8 @@ class CellRecord(BaseModel):
         The metrics on subgroups of the test bags, such as sites, as rows of `RunResults.subgroups`.
     ratios, ratio_notes : list
         On a fixed test set, the rows of `RunResults.ratios`, and sentences to print under them.
+    populations : list of tuple
+        What each kind of instance adds to the score, as `PopulationEffect`s with None for NaN.
     """
 
     method: str
@@ -254,6 +264,7 @@ class CellRecord(BaseModel):
     subgroups: list[tuple[str, str, int, str, float | None, float | None, float | None]] = []
     ratios: list[tuple[str, float | None, float | None, float | None, float | None]] = []
     ratio_notes: list[str] = []
+    populations: list[tuple[str, float, _Number, _Number, _Number, _Number, _Number]] = []
 
 
 class Run(BaseModel):
@@ -349,12 +360,14 @@ class RunResults:
 
     `scores` is the table of `folds.csv`: a row for each cell and test fold, with FOLD_COLUMNS and
     then each metric, in the units that tables show. Repeats and folds count from 1. A cell that
-    failed or whose data is missing has no rows. `get_predictions` computes or reads `predictions`.
+    failed or whose data is missing has no rows. `get_predictions` computes or reads `predictions`,
+    and `get_instances` likewise `instances`.
     """
 
     run: Run
     scores: pd.DataFrame
     get_predictions: Callable[[], pd.DataFrame | None] = lambda: None
+    get_instances: Callable[[], pd.DataFrame | None] = lambda: None
 
     @property
     def task(self) -> Task:
@@ -387,6 +400,18 @@ class RunResults:
         """
         return self.get_predictions()
 
+    @cached_property
+    def instances(self) -> pd.DataFrame | None:
+        """A row for each instance with each method's out-of-fold score, if the run kept those."""
+        return self.get_instances()
+
+    @property
+    def populations(self) -> pd.DataFrame:
+        """A row for each cell and population, as in `populations.csv`."""
+        cells = [cell for cell in self.run.cells for _ in cell.populations]
+        names = pd.DataFrame([(c.method, c.dataset) for c in cells], columns=["method", "dataset"])
+        return names.join(effects_table([row for c in self.run.cells for row in c.populations]))
+
     @property
     def subgroups(self) -> pd.DataFrame:
         """A row for each cell, subgroup and metric, as in `subgroups.csv`.
@@ -414,6 +439,8 @@ class RunResults:
         files = {**(tables or {}), SCORES_FILE: csv_text(self.scores, _DIGITS)}
         if self.predictions is not None:
             files[PREDICTIONS_FILE] = csv_text(self.predictions, _DIGITS)
+        if self.instances is not None:
+            files[INSTANCES_FILE] = csv_text(self.instances, _INSTANCE_DIGITS)
         run = self.run.model_copy(update={"files": sorted(files)})
         run.checksums = {name: checksum(files[name]) for name in run.files}
         run.scores_sha256 = run.checksums[SCORES_FILE]
@@ -439,7 +466,8 @@ class RunResults:
             problem = f"{RUN_FILE} or {SCORES_FILE} is missing or damaged"
             raise DataError(f"{folder}: {problem}. {_HINT}") from error
         path = folder.absolute() / PREDICTIONS_FILE
-        return cls(run, scores, partial(_read_predictions, path, run, scores, stored["format"]))
+        predictions = partial(_read_predictions, path, run, scores, stored["format"])
+        return cls(run, scores, predictions, partial(_read_instances, path.parent, run))
 
 
 def scores_checksum(scores: pd.DataFrame) -> str:
@@ -464,6 +492,15 @@ def _read_predictions(
         return recover_predictions(frame, scores, stored_format)
     except (OSError, ValueError, LookupError):
         return None
+
+
+def _read_instances(folder: Path, run: Run) -> pd.DataFrame | None:
+    """Return the table of `instances.csv`, or None if it is unreadable or not this run's."""
+    with suppress(OSError, ValueError, LookupError):
+        text = (folder / INSTANCES_FILE).read_text(encoding="utf-8")
+        if checksum(text) == run.checksums[INSTANCES_FILE]:
+            return _parse_csv(text, ["dataset", "bag", "name", "population"]).astype({"item": int})
+    return None
 
 
 def _parse_csv(text: str, text_columns: list[str]) -> pd.DataFrame:

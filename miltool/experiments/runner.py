@@ -30,6 +30,7 @@ from miltool.experiments.fold_cache import FoldCache
 from miltool.experiments.preparation import PreparedDataset, prepare_dataset
 from miltool.experiments.results import DatasetRecord, MethodRecord
 from miltool.experiments.same_bags import mark_same_bags
+from miltool.methods.compose.proportions import PROPORTIONS_BY_TASK, ProportionsMethod
 from miltool.specs.building import warn_if_instance_learner, with_objective
 from miltool.specs.registry import WRAPPERS
 
@@ -52,6 +53,20 @@ class Plan:
         """Return a copy in which these fields of the experiment are replaced."""
         return replace(self, experiment=replace(self.experiment, **changes))
 
+    @property
+    def has_populations(self) -> bool:
+        """Whether some data set names its instances' kinds, such as cell types."""
+        return any(dataset.train_data.populations is not None for dataset in self.datasets)
+
+    def with_proportions(self) -> "Plan":
+        """Return a copy with a further method that uses the populations' shares alone, if any."""
+        if not self.has_populations:
+            return self
+        methods, estimator = self.experiment.methods, PROPORTIONS_BY_TASK[self.experiment.task]()
+        record = _reference_record("proportions", methods)
+        row = NamedEstimator(record, with_objective(estimator, self.experiment.metrics[0]))
+        return self.with_settings(methods=[*methods, row])
+
     def with_baseline(self) -> "Plan":
         """Return a copy with a last method that uses the covariates alone, if there are any.
 
@@ -69,9 +84,13 @@ class Plan:
 
 def baseline_record(methods: list[NamedEstimator]) -> MethodRecord:
     """Return the record of the model of the covariates alone, with a label that no method has."""
-    is_taken = any(method.record.label == "covariates" for method in methods)
-    label = "covariates alone" if is_taken else "covariates"
-    return MethodRecord(label=label, spec={"type": "covariates"})
+    return _reference_record("covariates", methods)
+
+
+def _reference_record(name: str, methods: list[NamedEstimator]) -> MethodRecord:
+    """Return the record of a row that the run adds, with a label that no method has."""
+    is_taken = any(method.record.label == name for method in methods)
+    return MethodRecord(label=f"{name} alone" if is_taken else name, spec={"type": name})
 
 
 def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
@@ -164,7 +183,8 @@ def compute_folds(
     of each data set that the workers get, and `n_values` its number of feature values.
     """
     for method, dataset in product(plan.experiment.methods, plan.datasets):
-        if method.record.label != plan.experiment.baseline:
+        is_reference = isinstance(method.estimator, ProportionsMethod)
+        if not (is_reference or method.record.label == plan.experiment.baseline):
             warn_if_instance_learner(method.record.spec, dataset.train_data.bags)
         if not method.estimator.bag_tags().streams:
             try:
@@ -177,7 +197,7 @@ def compute_folds(
     if not jobs:
         return
     on_gpu = any(method.estimator.fit_device() != "cpu" for method in plan.experiment.methods)
-    job_data = {dataset.record.name: dataset.job_data for dataset in plan.datasets}
+    job_data = {data.record.name: data.job_data(plan.has_populations) for data in plan.datasets}
     final_jobs = jobs[-_N_FINAL_JOBS:]
     jobs[-_N_FINAL_JOBS:] = sorted(final_jobs, key=lambda job: -job_data[job.dataset].n_values)
     job_results = workers.run(jobs, job_data, on_gpu)
@@ -210,6 +230,7 @@ def _stored_results_and_jobs(
     for dataset, queue in zip(plan.datasets, queues, strict=True):
         record, needed = dataset.record, {"scores"}  # the outputs that a stored result must have
         with_instances = "instance_scores" in metric_inputs and record.data_sha256 in labelled
+        with_instances |= dataset.test_data.populations is not None
         if with_instances:
             needed.add("instances")
         if "proba" in metric_inputs or len(record.classes) > 2:  # multiclass AUC needs them too

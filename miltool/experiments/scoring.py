@@ -18,7 +18,9 @@ subgroup of the bags on which a method does clearly worse. *Plugins* are files o
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import partial
+from importlib import metadata
 from itertools import groupby, product
 from typing import Any
 
@@ -34,6 +36,7 @@ from miltool.core.wording import format_time, pluralise
 from miltool.experiments.config import Experiment
 from miltool.experiments.evaluation import FoldResult, JobResult
 from miltool.experiments.method_folds import MethodFolds
+from miltool.experiments.populations import add_populations, instance_table
 from miltool.experiments.resampling import add_intervals, add_ratios, add_subgroups, subgroup_notes
 from miltool.experiments.results import (
     FOLD_COLUMNS,
@@ -52,7 +55,7 @@ Row = tuple[float, ...]  # repeat, fold, n_train, n_test, and then each metric
 _FEW_AT_A_TIME = 10
 _MAX_REMARKS = 3
 _ALONE = " (instances alone)"  # ends the label, and the key, of a method's row without covariates
-_READER_LIBRARIES = ("h5py", "pyarrow")
+_READER_LIBRARIES = ("anndata", "flowio", "h5py", "pyarrow")
 
 
 def score_experiment(
@@ -66,7 +69,7 @@ def score_experiment(
 
     `dataset_records` describe the `datasets`, and any that were missing. `published` holds a
     paper's accuracies, by method and data set, and is only recorded. `add_intervals`,
-    `add_subgroups` and `add_ratios` write into a cell's record.
+    `add_subgroups`, `add_ratios` and `add_populations` write into a cell's record.
     """
     task, shown = experiment.task, _shown_metrics(experiment, dataset_records)
     is_only_dataset = len(dataset_records) == 1
@@ -96,6 +99,7 @@ def score_experiment(
             if is_users:  # the other rows are only there to be compared with
                 succeeded[name][label], shortfalls[name][label] = folds, weak_subgroups
                 add_ratios(record, folds)
+                add_populations(record, folds)
     for dataset in datasets:
         name = dataset.record.name
         notes = _single_class_notes(dataset, succeeded[name]) + subgroup_notes(shortfalls[name])
@@ -124,7 +128,9 @@ def score_experiment(
         plugins=plugins,
         scores_sha256=scores_checksum(scores),
     )
-    return RunResults(run, scores, partial(_concatenate_predictions, frames))
+    instances = instance_table(succeeded)  # now, so that the results do not hold on to the bags
+    predictions = partial(_concatenate_predictions, frames)
+    return RunResults(run, scores, predictions, partial(copy, instances))
 
 
 def _shown_metrics(experiment: Experiment, datasets: list[DatasetRecord]) -> list[str]:
@@ -174,8 +180,8 @@ def _library_versions(results: Iterable[FoldResult]) -> dict[str, str]:
     used = sorted({pair for result in results for pair in result.get("versions", {}).items()})
     by_name = groupby(used, lambda pair: pair[0])
     optional = {name: ", ".join(version for _, version in pairs) for name, pairs in by_name}
-    readers = filter(None, map(sys.modules.get, _READER_LIBRARIES))
-    return core_versions() | {module.__name__: module.__version__ for module in readers} | optional
+    readers = {name: metadata.version(name) for name in _READER_LIBRARIES if name in sys.modules}
+    return core_versions() | readers | optional
 
 
 def _collect(

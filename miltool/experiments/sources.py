@@ -30,6 +30,7 @@ from miltool.core.tasks import Task
 from miltool.datasets import options
 from miltool.datasets.catalogue import CATALOGUE, LISTED_NAMES
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.formats.annotated import AnnDataLike
 from miltool.datasets.formats.files import uncompressed_name
 from miltool.datasets.loading import as_dataset, is_source, list_label_columns, refuse_options
 from miltool.datasets.xy_pairs import is_xy_pair
@@ -37,7 +38,13 @@ from miltool.experiments.config_file import relative_path
 from miltool.experiments.validation import check_unique, validate_keys
 
 Text = Annotated[str, Field(min_length=1)]
-Location = Text | InstanceOf[Path] | InstanceOf[Dataset] | InstanceOf[pd.DataFrame]
+Location = (
+    Text
+    | InstanceOf[Path]
+    | InstanceOf[Dataset]
+    | InstanceOf[pd.DataFrame]
+    | InstanceOf[AnnDataLike]
+)
 
 
 class _SourceKeys(BaseModel):

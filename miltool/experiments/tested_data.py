@@ -56,6 +56,7 @@ def describe_reading(data: Dataset) -> dict[str, Any]:
         "read_as": reading_summary(data),
         "left_out": data.left_out,
         "where": data.selection.name,
+        "populations": data.role_columns.get("populations", ""),
     }
 
 
@@ -115,7 +116,7 @@ def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dic
 
 
 def fingerprint(data: Dataset) -> str:
-    """Return a checksum of all that a fit sees: the bags, y, categories, groups and covariates.
+    """Return a checksum of all that fits see: bags, y, categories, groups, covariates, populations.
 
     For large bags on disk, the file's path (`bags.file[0]`) and status, and the rows at which the
     bags start in it (`storage_starts`), stand in for the values.
@@ -132,6 +133,8 @@ def fingerprint(data: Dataset) -> str:
     if bags.covariates is not None:
         covariates = as_singleton_bags(bags.covariates)  # one instance for each row
         parts += [covariates, covariates.features]
+    if data.populations is not None:
+        parts += [data.populations.codes, list(data.populations.categories)]
     return digest(*parts)
 
 

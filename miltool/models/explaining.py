@@ -23,6 +23,8 @@ from miltool.core.contract.instance_scores import removal_scores, singleton_scor
 from miltool.core.contract.predictor import InstanceRule
 from miltool.datasets.dataset import Dataset
 
+_NAME = ""  # the column of the instances' names, which no kept column has
+
 
 @dataclass(frozen=True)
 class ExplanationQuery:
@@ -58,16 +60,22 @@ class ExplanationQuery:
         return -1 if self.class_index == 0 and len(self.classes) == 2 else 1
 
 
-def scores_by_instance(query: ExplanationQuery, by: InstanceRule | None) -> Floats:
-    """Return how strongly each instance speaks for the query's class, in shape (n_instances,).
+def scores_by_instance(query: ExplanationQuery, by: InstanceRule | None, bags: Bags) -> Floats:
+    """Return how strongly each instance of some of the query's bags speaks for its class.
 
     With `by="alone"` an instance is scored as a bag of its own, and with "removal" by how far its
     bag's score falls without it. None means the method's own scores, or else "alone".
     """
-    model, bags = query.model, query.data.bags
+    model = query.model
     if query.class_index is None or len(query.classes) == 2:
         return query.sign * np.concatenate(model.instance_scores(bags, by))
     return model.call_hook(partial(_scores_for_class, model, query.class_index, by), bags)
+
+
+def scores_by_class(model: Any, by: InstanceRule | None, bags: Bags) -> Floats:
+    """Return the instance scores of clean bags, with a column for each of more than two classes."""
+    codes = range(len(model.classes_))
+    return np.column_stack([_scores_for_class(model, code, by, bags) for code in codes])
 
 
 def _scores_for_class(model: Any, code: int, by: InstanceRule | None, bags: Bags) -> Floats:
@@ -108,31 +116,40 @@ def explanation_table(
     """Return a table with, for each bag, a row for each of its top instances and then features.
 
     Instances are ranked by their score, and numbered from 1 within their bag. Features are ranked
-    by their absolute score.
+    by their absolute score. If the instances have names, those are the index; and then, if all are
+    listed, they come in the order of their source, before any features.
     """
     parts = [_instance_rows(query.data, instance_scores, n_top_instances)]
     if feature_scores is not None:
         parts.append(_feature_rows(feature_scores, n_top_features))
-    table = pd.concat(parts).sort_values("bag", kind="stable")
+    has_names = query.data.instance_names is not None
+    table = pd.concat(parts)
+    if not has_names or n_top_instances is not None:
+        table = table.sort_values("bag", kind="stable")
     table.insert(1, "prediction", np.asarray(query.model.predict(query.bags))[table["bag"]])
-    return table.assign(bag=np.array(query.data.ids, dtype=object)[table["bag"]])
+    table = table.assign(bag=np.array(query.data.ids, dtype=object)[table["bag"]])
+    return table.set_index(_NAME).rename_axis(None) if has_names else table.reset_index(drop=True)
 
 
 def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataFrame:
     """Return the rows of each bag's top instances, with their files and their kept columns.
 
     `data.kept` has the columns that the option `keep` named. They are copied as objects, so that no
-    digit is rounded away and no whole number becomes a float. If instances were sampled,
-    `data.positions` has each one's index in its whole bag. If a bag may have several files,
+    digit is rounded away and no whole number becomes a float. If a bag may have several files,
     `data.instance_files` has each instance's file and its number there.
     """
     bag_index = data.bags.spread(np.arange(len(data.bags)))  # the bag of each instance
     position = np.arange(data.bags.n_instances) - data.bags.offsets[bag_index]  # within the bag
     # Once each bag's instances are sorted by score, a position within the bag is also a rank.
     is_top = position < (np.inf if n_top is None else n_top)
-    rows = np.lexsort([-scores, bag_index])[is_top]
-    numbers = (position if data.positions is None else data.positions)[rows] + 1
-    table = _table(bag_index[rows], "instance", position[is_top] + 1, numbers, scores[rows])
+    ranking, ranks = np.lexsort([-scores, bag_index]), np.empty_like(position)
+    ranks[ranking] = position + 1
+    lines_up = data.instance_names is not None and n_top is None
+    rows = data.source_order if lines_up else ranking[is_top]
+    numbers = data.instance_numbers[rows]
+    table = _table(bag_index[rows], "instance", ranks[rows], numbers, scores[rows])
+    if data.instance_names is not None:
+        table[_NAME] = data.instance_names.to_numpy()[rows]
     if data.instance_files is not None:
         origins = data.instance_files[["file", "file_item"]].take(rows).reset_index(drop=True)
         table = table.join(origins.astype(object))

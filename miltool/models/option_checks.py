@@ -19,6 +19,7 @@ from miltool.datasets.outcomes.classes import find_class
 from miltool.models.schema import OptionDict, Schema
 
 _ONLY_FOR_SCORING = (
+    "populations",
     *("labels", "threshold", "instance_labels", "group"),
     *("stratify", "subgroup", "unrelated"),
 )

@@ -7,15 +7,18 @@ Test folds, test files and a model's new bags are all predicted through this mod
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Mask
+from miltool.core.contract.predictor import InstanceRule
 from miltool.core.errors import MiltoolError, as_command, flag
 from miltool.core.metrics import Predictions, at_time
 from miltool.core.times import check_follow_up
 from miltool.datasets.dataset import Dataset
+from miltool.models.explaining import scores_by_class
 
 _UNSEEN_CLASS_SCORE = -1e300  # of a class that the training bags lack
 
@@ -25,7 +28,8 @@ class ModelOutputs(TypedDict, total=False):
 
     `scores` is from `decision_function` for classes, and else from `predict`. Its shape is
     (n_bags,) or, with more than two classes, (n_bags, n_classes). `proba`, only for classes, has
-    shape (n_bags, n_classes), and `instance_scores`, only on request, (n_instances,).
+    shape (n_bags, n_classes), and `instance_scores`, only on request, is as `scores` with a row for
+    each instance.
 
     A survival model also tells which bags are in the group of high risk, by the cut of its
     training, and on request each bag's probability of `survival`, by time.
@@ -49,13 +53,12 @@ def predict_outputs(
 
     `classes` are the labels as text, in the order wanted for the columns. They may include labels
     that training lacked, and are empty for regression and survival. With two classes, a returned
-    score above 0 favours `classes[1]`; `positive_differs` is true if that is not the estimator's
-    positive class. In the error messages, "it" is the estimator.
+    score above 0 favours `classes[1]`. In the error messages, "it" is the estimator.
     """
     scores = estimator.decision_function(bags) if classes else estimator.predict(bags)
     if np.isnan(scores).any():
         raise MiltoolError("it gave a score that is not a number.")
-    outputs, positive_differs = ModelOutputs(scores=scores), False
+    outputs = ModelOutputs(scores=scores)
     if classes:
         columns = [classes.index(str(label)) for label in estimator.classes_]
         outputs["proba"] = np.zeros((len(bags), len(classes)))
@@ -66,7 +69,7 @@ def predict_outputs(
         outputs["scores"][:, columns] = by_class
     elif classes:
         outputs["scores"] = scores if columns[1] else -scores
-        positive_differs = bool(columns[1]) == estimator.flipped_
+        positive_differs = bool(columns[1]) == estimator.flipped_  # from the estimator's own
         if positive_differs:  # a tie must stay with the class that the estimator predicts
             outputs["scores"][scores == 0] = np.finfo(float).tiny
     if getattr(estimator, "risk_cut_", None) is not None:
@@ -75,11 +78,32 @@ def predict_outputs(
         by_time = estimator.baseline_hazard_.survival(scores, np.array(times)).T
         outputs["survival"] = dict(zip(times, by_time, strict=True))
     if with_instances:
-        instance_scores = np.concatenate(estimator.instance_scores(bags), dtype=float)
-        if instance_scores.shape != (bags.n_instances,) or np.isnan(instance_scores).any():
+        instance_scores = instance_outputs(estimator, bags, classes)
+        if len(instance_scores) != bags.n_instances or np.isnan(instance_scores).any():
             raise MiltoolError("it did not give a number for each instance.")
-        outputs["instance_scores"] = -instance_scores if positive_differs else instance_scores
+        outputs["instance_scores"] = instance_scores
     return outputs
+
+
+def instance_outputs(
+    estimator: Any, bags: Bags, classes: Sequence[str], by: InstanceRule | None = None
+) -> Floats:
+    """Return the instances' scores by the rule `by`, for the classes as in `predict_outputs`.
+
+    A class that training lacked gets 0 throughout.
+    """
+    columns = [classes.index(str(label)) for label in estimator.classes_] if classes else []
+    if len(columns) > 2:
+        by_class = estimator.call_hook(partial(scores_by_class, estimator, by), bags, True)
+    else:
+        scores = np.concatenate(estimator.instance_scores(bags, by), dtype=float)
+        scores = -scores if getattr(estimator, "flipped_", False) else scores  # for `classes_[1]`
+        if len(classes) <= 2:
+            return -scores if columns and not columns[1] else scores
+        by_class = np.column_stack([-scores, scores])
+    all_scores = np.zeros((len(by_class), len(classes)))
+    all_scores[:, columns] = by_class
+    return all_scores
 
 
 def prepare_survival(estimator: Any, bags: Bags, y: Any, with_curves: bool) -> None:

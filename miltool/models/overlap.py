@@ -43,6 +43,12 @@ TrainingRecord = dict[str, Any]
 _CONSEQUENCE = "which would make the scores too good"
 
 
+class OnlyTrainingBagsError(DataError):
+    """All the bags of `data`, which was to be a test set, are training bags."""
+
+    data: Dataset
+
+
 def make_training_record(data: Dataset) -> TrainingRecord:
     """Return the training record of these bags."""
     bag_sets = [bags for bags, _bag_index in _bags_and_files(data)]
@@ -85,10 +91,12 @@ def drop_training_bags(record: TrainingRecord, data: Dataset, are_unrelated: boo
         return data
     is_copy = are_copies(record, data)
     if is_copy.all():
-        raise DataError(
+        error = OnlyTrainingBagsError(
             f"all the bags of {data.name} are copies of training bags, {_CONSEQUENCE}. Give "
             f"other bags, or keep some out of training with {flag('holdout')}."
         )
+        error.data = data
+        raise error
     data = drop_with_warning(data, is_copy, "they are copies of training bags", TRAINING_COPY)
     if not are_unrelated:
         _check_no_shared_ids(record, data)

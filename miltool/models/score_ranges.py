@@ -105,4 +105,4 @@ def _instance_scores_by_bag(query: ExplanationQuery, indices: Ints) -> list[Floa
     `bags.offsets` has the index of each bag's first instance, and then the number of instances.
     """
     query = replace(query, data=query.data.subset(np.sort(indices)))
-    return np.split(scores_by_instance(query, None), query.data.bags.offsets[1:-1])
+    return np.split(scores_by_instance(query, None, query.data.bags), query.data.bags.offsets[1:-1])

@@ -18,6 +18,7 @@ from miltool.models.intervals import Interval, metrics_by_class
 from miltool.reporting import breakdowns, study
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph, drop_repeated_notes
 from miltool.reporting.formats import to_json_data
+from miltool.reporting.populations import population_blocks
 from miltool.reporting.ratios import ratio_blocks
 from miltool.reporting.tables import format_number
 
@@ -58,6 +59,7 @@ def evaluation_record(results: RunResults) -> dict[str, Any]:
         "by_class": None if confusion is None else metrics_by_class(confusion),
         "subgroups": model_rows(results, results.subgroups),
         "ratios": model_rows(results, results.ratios),
+        "populations": model_rows(results, results.populations),
         "summary": study.summary_frame(tables) if len(run.methods) > 1 else None,
         "differences": pd.DataFrame(tests, columns=PairedTest._fields) if tests else None,
         **model.model_dump(include={"level", "coverage", "coverage_by_class", "width"}),
@@ -88,6 +90,7 @@ def evaluation_blocks(results: RunResults) -> list[Block]:
             blocks.append(breakdowns.class_grid(by_class, "Figures by class"))
     if (subgroups := model_rows(results, breakdowns.shown_subgroups(results))) is not None:
         blocks.append(breakdowns.subgroup_grid(subgroups, "Subgroups"))
+    blocks += population_blocks(results, is_brief=True)
     return drop_repeated_notes([*blocks, *_model_paragraphs(results)])
 
 

@@ -1,6 +1,7 @@
 """Draws heat maps for `miltool explain --plot`: each instance as a square coloured by its score.
 
 The instances are usually the tiles of a microscope slide, and may be drawn over its thumbnail.
+Instances that lie on no grid, such as the cells of a UMAP, are drawn as dots instead.
 An `ExplanationQuery` holds the fitted model, the bags to explain, and the class that the user asked
 about.
 
@@ -55,6 +56,7 @@ def draw_heat_maps(
             f"highest scores of instances; choose others with {flag('ids')}."
         )
     panels = list(zip(shown, _titles(query, shown), map(get_thumbnail, shown), strict=True))
+    are_points = 2 * sum(slide.is_tiled for slide in slides) < len(slides)
     n_columns = math.ceil(len(shown) ** 0.5)
     n_rows = math.ceil(len(shown) / n_columns)
 
@@ -63,7 +65,10 @@ def draw_heat_maps(
         figure.set(size_inches=(side * n_columns + 1, side * n_rows), layout_engine="constrained")
         for number, (slide, title, thumbnail) in enumerate(panels, 1):
             axes = figure.add_subplot(n_rows, n_columns, number, title=title)
-            _draw_slide(axes, slide, scale, thumbnail)
+            if are_points and not thumbnail:
+                _draw_points(axes, slide, scale, shown, side)
+            else:
+                _draw_slide(axes, slide, scale, thumbnail)
         style: Any = {"aspect": 20 * n_rows, "extend": scale.extend, "label": scale.label}
         figure.colorbar(scale.mappable, ax=figure.axes, **style)
 
@@ -92,6 +97,24 @@ def _titles(query: ExplanationQuery, slides: list[Slide]) -> list[str]:
             lines.append(f"probability of '{label}': {probability:.2f}")
         titles.append("\n".join(fill(line, width) for line in lines))
     return titles
+
+
+def _draw_points(
+    axes: Axes, slide: Slide, scale: ColourScale, shown: list[Slide], side: float
+) -> None:
+    """Draw instances that form no grid as dots, on upright axes that hold all the `shown` bags.
+
+    `side` is the panel's width in inches. The more dots there are, the smaller they get.
+    """
+    order = np.argsort(slide.scores)  # where dots overlap, the highest score shows
+    x, y = slide.coordinates.to_numpy(float)[order].T
+    area = np.clip(1500 * side**2 / len(x), 4, 36)  # in square points
+    colours = scale.rgba(slide, None)[order]
+    axes.scatter(x, y, area, colours, linewidths=0, rasterized=len(x) > 2000)
+    for other in shown:
+        axes.update_datalim(other.coordinates.agg(["min", "max"]).to_numpy(float))
+    axes.autoscale_view()
+    axes.set(box_aspect=1, xlabel=slide.coordinates.columns[0], ylabel=slide.coordinates.columns[1])
 
 
 def _draw_slide(axes: Axes, slide: Slide, scale: ColourScale, thumbnail: Thumbnail | None) -> None:

@@ -33,6 +33,7 @@ def methods_blocks(results: RunResults) -> list[Block]:
         data_sentences(results),
         _model_sentences(run) + _covariate_sentences(run),
         statistics_sentences(results),
+        _population_sentences(run),
         [f"The analysis was run with {_describe_versions(run.versions)}."] if run.versions else [],
     ]
     return [Paragraph(" ".join(sentences)) for sentences in paragraphs if sentences]
@@ -41,6 +42,7 @@ def methods_blocks(results: RunResults) -> list[Block]:
 def _model_sentences(run: Run) -> list[str]:
     """Describe each method once, or the saved model that was evaluated."""
     methods = [m for m in run.methods if not m.instances_of and m.label != run.baseline]
+    methods = [method for method in methods if method not in _proportions_rows(run)]
     version = (run.model.versions if run.model else run.versions).get("miltool")
     families: dict[str, list[MethodRecord]] = {}
     for method in methods:  # the points of a sweep make one family
@@ -199,6 +201,36 @@ def _covariate_sentences(run: Run) -> list[str]:
     if run.baseline:
         sentences.append(f"The row '{run.baseline}' is that regression on the covariates alone.")
     return sentences
+
+
+def _proportions_rows(run: Run) -> list[MethodRecord]:
+    """Return the row that a run with populations adds, in a list; it follows the user's methods."""
+    rows = [m for m in run.methods if m.spec == {"type": "proportions"} and not m.instances_of]
+    return rows[-1:] if any(data.populations for data in run.datasets) else []
+
+
+def _population_sentences(run: Run) -> list[str]:
+    """Say what the row of proportions is, and how the populations were tested."""
+    if not (datasets := [data for data in run.datasets if data.populations]):
+        return []
+    columns = listed(list(dict.fromkeys(f"'{data.populations}'" for data in datasets)))
+    confounders = list(dict.fromkeys(f"'{name}'" for d in datasets for name in d.confounders))
+    is_cross_validated = not all(data.held_out for data in datasets)
+    intercepts = ["each test fold"] if is_cross_validated else []
+    intercepts += [f"each value of {listed(confounders)}"] if confounders else []
+    with_intercepts = f", with an intercept for {listed(intercepts)}" if intercepts else ""
+    doubled = ", which was doubled to allow for cross-validation" if is_cross_validated else ""
+    regression = f"a penalised {_REGRESSIONS[run.task]} regression on their standardised shares"
+    return [
+        f"The instances' populations were given by {columns}.",
+        *(f"The row '{row.label}' is {regression} of each bag." for row in _proportions_rows(run)),
+        "A population's part in a bag's score was the sum of its instances' centred held-out "
+        "scores, divided by the bag's size.",
+        f"It was regressed on the outcome across bags{with_intercepts}.",
+        "The test was a one-sided t-test with the larger of the classical and the cluster-robust "
+        f"variance{doubled}.",
+        "The p-values were corrected for the number of populations by Holm's method.",
+    ]
 
 
 def _describe_versions(versions: dict[str, str]) -> str:

@@ -22,11 +22,18 @@ from miltool.analysis.differences import PairedTest, compare_datasets, compare_m
 from miltool.analysis.predictions import class_metrics_table, confusion_table
 from miltool.analysis.table import ScoreTable, scored_metrics
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import PREDICTIONS_FILE, SCORES_FILE, Run, RunResults
+from miltool.experiments.results import (
+    INSTANCES_FILE,
+    PREDICTIONS_FILE,
+    SCORES_FILE,
+    Run,
+    RunResults,
+)
 from miltool.reporting import breakdowns, evaluation, study, tables, uncertainty
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
 from miltool.reporting.formats import as_csv, as_markdown, as_text, frame_as_csv
 from miltool.reporting.latex import as_latex
+from miltool.reporting.populations import population_blocks
 from miltool.reporting.ratios import ratio_blocks
 
 
@@ -48,6 +55,7 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
         "confusion.csv": confusion_table(results),
         "classes.csv": class_metrics_table(results).round(2),
         "subgroups.csv": results.subgroups,
+        "populations.csv": results.populations,
         "differences.csv": pd.DataFrame(_paired_tests(results, metric_tables)),
     }
     if ratios := ratio_blocks(results):
@@ -77,8 +85,10 @@ def possible_file_names(metrics: Iterable[str] = ()) -> list[str]:
     """
     suffixes = (".csv", "_std.csv", "_interval.csv")
     others = "tuning choices confusion classes subgroups differences ratios summary comparison"
+    others += " populations"
     names = [metric + suffix for metric in (*METRICS, *metrics) for suffix in suffixes]
-    return [*names, *(f"{name}.csv" for name in others.split()), SCORES_FILE, PREDICTIONS_FILE]
+    names += [f"{name}.csv" for name in others.split()]
+    return [*names, SCORES_FILE, PREDICTIONS_FILE, INSTANCES_FILE]
 
 
 def summary_text(results: RunResults) -> str:
@@ -97,6 +107,7 @@ def summary_text(results: RunResults) -> str:
         blocks += [block for table in metric_tables for block in tables.score_blocks(table)]
     blocks += study.covariate_blocks(results, metric_tables)
     blocks += breakdowns.subgroup_blocks(results, is_brief=True)
+    blocks += population_blocks(results, is_brief=True)
     blocks += study.dataset_blocks(metric_tables[0])
     if results.run.published:
         blocks += tables.published_blocks(ScoreTable.from_results(results, "accuracy"))

@@ -29,6 +29,7 @@ from miltool.reporting.evaluation import model_blocks
 from miltool.reporting.methods_text import methods_blocks
 from miltool.reporting.plots import Plots, list_plots
 from miltool.reporting.plotting import Plot, data_uri, render
+from miltool.reporting.populations import population_blocks
 from miltool.reporting.ratios import ratio_blocks
 from miltool.reporting.survival_curves import log_rank_blocks
 
@@ -119,7 +120,8 @@ class _RunSection:
     chose. The paired tests set each method against the covariates alone (`covariate_blocks`) or
     else against a baseline method (`method_blocks`), and compare data sets of the same bags
     (`dataset_blocks`). `model` has what the evaluation of a saved model adds, and `ratios` the
-    tables of hazard or odds ratios.
+    tables of hazard or odds ratios. `populations` says what each kind of instance adds to the first
+    method's score, and `all_populations` to every method's.
     """
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
@@ -146,6 +148,8 @@ class _RunSection:
         self.tuning = tables.tuning_blocks(self.run)
         self.model = model_blocks(results)
         self.ratios = [] if is_long else ratio_blocks(results)
+        self.populations = population_blocks(results, is_brief=True)
+        self.all_populations = [] if is_long else population_blocks(results)
         self.methods = methods_blocks(results)
 
 

@@ -15,6 +15,7 @@ from miltool.reporting.diagram import rank_plot
 from miltool.reporting.forest_plot import forest_plots
 from miltool.reporting.plot_data import PlotData, ScoreTexts
 from miltool.reporting.plotting import Plot
+from miltool.reporting.population_plot import population_plots
 from miltool.reporting.prediction_plots import class_plots, regression_plots
 from miltool.reporting.survival_curves import survival_plots
 from miltool.reporting.tables import MAX_DETAILED_METHODS
@@ -27,17 +28,20 @@ class Plots(NamedTuple):
 
     `sweeps` has the plot of parameter sweeps, if any, and `ranks` each metric's critical-difference
     diagram, by the metric's name. `predictions` are the plots of the predictions for single bags,
-    and `ratios` has the forest plot of hazard or odds ratios, if any.
+    `ratios` has the forest plot of hazard or odds ratios, if any, and `populations` what each kind
+    of instance adds to the score.
     """
 
     sweeps: list[Plot]
     ranks: dict[str | None, Plot]
     predictions: list[Plot]
     ratios: list[Plot]
+    populations: list[Plot]
 
     def flattened(self) -> list[Plot]:
         """Return all the plots in one list."""
-        return [*self.sweeps, *self.ranks.values(), *self.predictions, *self.ratios]
+        of_bags = [*self.predictions, *self.ratios]
+        return [*self.sweeps, *self.ranks.values(), *of_bags, *self.populations]
 
 
 def list_plots(table: ScoreTable, metric_tables: Sequence[ScoreTable]) -> Plots:
@@ -48,7 +52,7 @@ def list_plots(table: ScoreTable, metric_tables: Sequence[ScoreTable]) -> Plots:
     short = (RankTests(each) for each in metric_tables if len(each.values) <= MAX_DETAILED_METHODS)
     ranks = {tests.table.metric: rank_plot(tests) for tests in short if tests.is_testable}
     if (results := table.results) is None:
-        return Plots([], ranks, [], [])
+        return Plots([], ranks, [], [], [])
     has_sweep = any(method.curve for method in results.run.methods)  # its point in a sweep
     predictions, ratios = [], []
     if not why_predictions_are_not_plotted(results):
@@ -58,7 +62,8 @@ def list_plots(table: ScoreTable, metric_tables: Sequence[ScoreTable]) -> Plots:
         ratios = [
             plot._replace(caption=plot.caption + data.omissions) for plot in forest_plots(data)
         ]
-    return Plots([sweep_plot(results)] if has_sweep else [], ranks, predictions, ratios)
+    sweeps = [sweep_plot(results)] if has_sweep else []
+    return Plots(sweeps, ranks, predictions, ratios, population_plots(results))
 
 
 def why_predictions_are_not_plotted(results: RunResults) -> str:

@@ -45,6 +45,9 @@ class Slide(NamedTuple):
     geometry : Geometry
         What the file or the columns' names tell of units and sizes, and whether the coordinates
         are those of a tile's centre (`is_centred`) or of its top left corner.
+    is_tiled : bool
+        Whether the instances are tiles: they have a stated size, or lie on a grid. If not, they are
+        points, as the cells of a UMAP are.
     """
 
     bag: int
@@ -53,6 +56,7 @@ class Slide(NamedTuple):
     scores: Floats
     tile_width: float
     geometry: Geometry
+    is_tiled: bool = True
 
     @property
     def names(self) -> dict[str, str]:
@@ -92,23 +96,31 @@ def split_into_slides(data: Dataset, scores: Floats, tile_size: float | None) ->
         coordinates = all_coordinates.iloc[rows]
         path, x_name = data.file_paths.get(file), str(coordinates.columns[0])
         geometry = geometry_of_file(path) if path and x_name == "x" else geometry_of_column(x_name)
-        width = tile_size or geometry.tile_size or _tile_spacing(coordinates)
-        slides.append(Slide(int(bag), values, coordinates, scores[rows], width, geometry))
+        width, is_tiled = tile_size or geometry.tile_size, True
+        if not width:
+            width, is_tiled = _tile_spacing(coordinates)
+        slides.append(Slide(int(bag), values, coordinates, scores[rows], width, geometry, is_tiled))
     default_width = min((slide.tile_width for slide in slides if slide.tile_width), default=1.0)
     return [slide._replace(tile_width=slide.tile_width or default_width) for slide in slides]
 
 
-def _tile_spacing(coordinates: pd.DataFrame) -> float:
-    """Return the distance between close neighbours, or 0 for a single tile.
+def _tile_spacing(coordinates: pd.DataFrame) -> tuple[float, bool]:
+    """Return the distance between close neighbours (0 for one tile), and if they form a grid.
 
     Tiles of this width meet if they lie on a grid, however sparsely it is filled.
 
     The distance is the larger of those in x and in y, from each tile to its nearest neighbour. Its
-    first decile is returned.
+    first decile is returned. On a grid, few tiles share a place, and most lie a whole number of
+    half spacings from their neighbours. Halves allow for staggered rows and for a sparse sample.
     """
     points = np.unique(coordinates.to_numpy(float), axis=0)
-    distances = KDTree(points).query(points, k=2, p=np.inf)[0][:, 1] if len(points) > 1 else 0
-    return float(np.quantile(distances, 0.1, method="lower"))
+    if len(points) == 1:
+        return 0.0, True
+    distances, neighbours = KDTree(points).query(points, k=2, p=np.inf)
+    spacing = float(np.quantile(distances[:, 1], 0.1, method="lower"))
+    half_steps = 2 * (points[neighbours[:, 1]] - points) / spacing
+    is_aligned = (np.abs(half_steps - half_steps.round()) < 0.05).all(axis=1)
+    return spacing, bool(is_aligned.mean() > 0.5 and len(points) > 0.9 * len(coordinates))
 
 
 def _find_coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:

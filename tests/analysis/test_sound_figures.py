@@ -12,7 +12,7 @@ from sklearn import metrics
 import miltool
 from miltool.analysis.chance import widen_for_small_folds
 from miltool.analysis.differences import is_worse_than_best
-from miltool.analysis.fold_statistics import fold_intervals, holm
+from miltool.analysis.fold_statistics import fold_intervals
 from miltool.analysis.table import ScoreTable
 from miltool.api.results import run_of
 from miltool.core.metrics import Predictions, compute_metrics
@@ -20,6 +20,7 @@ from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.skewed_targets import skew_factor
+from miltool.numeric.multiple_tests import holm
 from miltool.reporting.page import make_box_plots
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.made_up_results import frame, results_of

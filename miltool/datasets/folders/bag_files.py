@@ -1,4 +1,4 @@
-"""Reads one bag's file of arrays: NumPy's, HDF5 or PyTorch's. No other Python object is loaded.
+"""Reads one bag's file of arrays: NumPy's, SciPy's, HDF5 or PyTorch's. No other object is loaded.
 
 `bag_tables` reads a bag's file that is a table, such as a CSV. Both return a `FileContent`.
 
@@ -19,10 +19,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import load_npz
 
 from miltool.core.errors import DataError, did_you_mean, flag, quoted_list
 from miltool.datasets.formats.column import split_matrix
 from miltool.datasets.formats.files import check_bytes, check_shape, import_extra
+from miltool.datasets.formats.matrices import checked, to_dense
 from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.names import COORDINATE_ARRAYS
 from miltool.datasets.options import ParseOptions
@@ -125,6 +127,9 @@ def _open_npz(path: Path) -> dict[str, Any]:
         for name in stored:
             with suppress(ValueError):  # pickled notes beside the features do no harm
                 arrays[name] = stored[name]
+    if {"format", "shape", "data"} <= arrays.keys():  # as `scipy.sparse.save_npz` writes
+        check_shape(*map(int, np.r_[1, arrays["shape"]][-2:]))
+        return {"features": to_dense(checked(load_npz(path)))}
     return arrays
 
 

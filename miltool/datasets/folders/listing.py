@@ -10,6 +10,7 @@ of bag ids. An option `is_optional` if it need only apply where the data suits i
 remembered it from training. `flag` spells an option as the user writes it.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -36,8 +37,8 @@ def make_file_list(path: Path, options: Options) -> tuple[Table, Options]:
     if options.roles.bag is not None and not options.is_optional("bag"):
         raise DataError(f"each file is a bag here, so {flag('bag')} needs a sheet that lists them.")
     prefix, suffix = _name_affixes(path, options) if path.is_dir() else ("", _full_suffix(path))
-    names = sorted(file.name for file in _visible_files(path)) if path.is_dir() else [path.name]
-    names = [name for name in names if name.startswith(prefix) and name.endswith(suffix)]
+    files = _visible_files(path, options) if path.is_dir() else [path]
+    names = sorted(f.name for f in files if f.name.startswith(prefix) and f.name.endswith(suffix))
     ids = [name.removeprefix(prefix).removesuffix(suffix) for name in names]
     if not ids:
         raise DataError(f"this folder has no file like {prefix}*{suffix}. Check {flag('files')}.")
@@ -62,7 +63,7 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     name = Path(options.parse.files or "").name
     prefix, *_, suffix = re.split(PLACEHOLDER, name) if "{" in name else ("", "")
     is_explicit = options.parse.files is not None and not options.is_optional("files")
-    files = _visible_files(folder)
+    files = _visible_files(folder, options)
     has_match = any(f.name.startswith(prefix) and f.name.endswith(suffix) for f in files)
     if suffix and (is_explicit or has_match):
         return prefix, suffix
@@ -80,13 +81,16 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     return "", endings[0]
 
 
-def _visible_files(folder: Path) -> list[Path]:
-    """Return the folder's files, but for hidden ones and slideflow's indexes of tiles.
+def _visible_files(folder: Path, options: Options) -> list[Path]:
+    """Return the folder's files, but for hidden ones, the table of labels, and indexes of tiles.
 
     slideflow, a library for pathology, saves the tiles' coordinates in an index beside each bag's
-    file.
+    file. Excel keeps a hidden file that starts with ~$ beside an open workbook.
     """
-    files = [file for file in folder.glob("[!.]*") if not file.is_dir()]
+    files = [f for f in folder.glob("[!.]*") if not (f.is_dir() or f.name.startswith("~$"))]
+    if options.parse.labels is not None:
+        labels = Path(os.path.expanduser(options.parse.labels))  # noqa: PTH111 (Path's may raise)
+        files = [file for file in files if file.resolve() != labels.resolve()]
     index_files = set(map(slideflow_index, files))
     return [file for file in files if file not in index_files]
 

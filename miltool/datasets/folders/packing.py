@@ -38,7 +38,8 @@ from miltool.datasets.options import Options
 
 _PACK_VERSION = 5  # raise it when a pack's content changes
 _N_WATCHED_FILES = 100  # checked to tell if a pack's sources are gone; all would be slow
-_VERBATIM_OPTIONS = ("ignore", "nominal", "keep", "instance_truth", "missing")  # read as written
+# The options whose columns are read as they are written.
+_VERBATIM_OPTIONS = ("ignore", "nominal", "keep", "instance_truth", "populations", "missing")
 _Writer = Callable[[Path], dict[str, Any]]  # writes the array, and returns entries for the index
 
 
@@ -90,7 +91,7 @@ def open_or_pack(
     sources = [list_path, *paths[:: 1 + len(paths) // _N_WATCHED_FILES]]
     write = partial(_write_files, files, Stacker(reading, set(model_features)), options)
     state = _digest([_listed_state(file) for file in files])
-    return _open_or_write(key_parts, state, sources, write)
+    return open_or_write(key_parts, state, sources, write)
 
 
 def pack_features(
@@ -112,10 +113,10 @@ def pack_features(
         for index, cells in zip(indices, features, strict=True)
     ]
     write = partial(_write_columns, features)
-    return _open_or_write([pack.path, *key_parts], "", [pack.path], write).instances
+    return open_or_write([pack.path, *key_parts], "", [pack.path], write).instances
 
 
-def _open_or_write(key_parts: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
+def open_or_write(key_parts: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
     """Open the pack with this key, or write it if there is none with this `state`.
 
     The cache keeps the pack only as long as the files in `sources` exist. `cache.clean` removes

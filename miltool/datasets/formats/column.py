@@ -45,7 +45,8 @@ class Column:
     ----------
     name : str
     cells : array of shape (n_rows,)
-        Floats, of which NaN is missing; or strings, of which the empty one is missing.
+        Floats, of which NaN is missing; or strings, of which the empty one is missing. A feature
+        from a large matrix has `LazyCells` instead.
     is_numeric : bool or None
         Whether the file declares it to hold numbers; None if the file declares no types.
     categories : tuple of str or None
@@ -91,8 +92,9 @@ class Column:
 
     def take(self, rows: Ints) -> "Column":
         """Return a column of these rows, where -1 gives a missing value."""
-        cells = self.cells[rows]
-        cells[rows < 0] = "" if self.is_text else np.nan
+        cells = self.cells.take(rows)
+        if isinstance(cells, np.ndarray):  # and not the unread cells of a large matrix
+            cells[rows < 0] = "" if self.is_text else np.nan
         return replace(self, cells=cells, locate=lambda row: self.locate(rows[row]))
 
     def set_missing(self, missing_code: str | None) -> None:
@@ -115,7 +117,7 @@ class Column:
     @cached_property
     def as_ids(self) -> Factorized:
         """The cells as they are written. Values come in the declared order, or as first seen."""
-        cells = self.cells.astype(object if self.is_text else float, copy=False)
+        cells = np.asarray(self.cells, object if self.is_text else float)
         # Ids come in long runs of equal cells, so only the first of each run is hashed.
         starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))
         codes, distinct = pd.factorize(cells[starts])
@@ -187,7 +189,7 @@ class Column:
 
     def finite_numbers(self) -> Floats:
         """Read the cells as floats, and raise at an infinite one. NaN is allowed."""
-        values = self.numbers()
+        values = np.asarray(self.numbers())
         if (is_infinite := np.isinf(values)).any():
             problem = "the value is infinite; write a number, or ? for missing."
             raise self.error(is_infinite.argmax(), problem)

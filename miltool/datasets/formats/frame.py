@@ -47,9 +47,11 @@ def to_column(name: str, values: pd.Series) -> Column:
     if values.dtype.kind == "f" or fits_float:
         dtype = np.float32 if values.dtype == np.float32 else float
         return Column(name, values.to_numpy(dtype=dtype, na_value=np.nan), is_numeric=True)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        categories = np.array([*map(str, values.cat.categories), ""], object)
+        return Column(name, categories[values.cat.codes], is_nominal=True)
     cells = np.where(values.isna(), "", values.astype(object).map(str)).astype(object)
-    is_nominal = isinstance(values.dtype, pd.CategoricalDtype)
-    return Column(name, cells, is_nominal=is_nominal, is_date=values.dtype.kind in "Mm")
+    return Column(name, cells, is_date=values.dtype.kind in "Mm")
 
 
 def _expand_lists(name: str, values: pd.Series) -> list[Column]:

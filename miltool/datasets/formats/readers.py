@@ -6,13 +6,19 @@ text. A reader's `detect`, if it has one, recognises its format by the content.
 
 import os
 from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
 
 from miltool.core.errors import DataError
-from miltool.datasets.formats import parquet, registry
+from miltool.datasets.formats import annotated, parquet, registry
 from miltool.datasets.formats.files import File, NotTextError, read_bytes, uncompressed_name
+from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.registry import CSV, Format
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
+
+InMemory: TypeAlias = pd.DataFrame | annotated.AnnDataLike
 
 
 def format_by_suffix(path: Path) -> Format | None:
@@ -26,9 +32,17 @@ def read_file(path: Path, options: ReaderOptions) -> Table:
     if os.path.isdir(path) and parquet.list_parts(path):  # noqa: PTH112 (is_dir may raise)
         return parquet.read_parts(path, options)
     by_suffix = format_by_suffix(path)
-    if by_suffix is None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise DataError("this is a workbook; save the table as CSV.")
+    is_plain_file = uncompressed_name(path).name == path.name and os.path.isfile(path)  # noqa: PTH113
+    if by_suffix and is_plain_file and hasattr(by_suffix.reader, "read_in_place"):
+        return by_suffix.reader.read_in_place(path, options)
     return read_content(read_bytes(path), options, by_suffix)
+
+
+def read_object(data: InMemory, options: ReaderOptions) -> Table:
+    """Read a data frame or an AnnData object."""
+    if isinstance(data, pd.DataFrame):
+        return read_frame(data, options, by_index=True)
+    return annotated.read_object(data, options)
 
 
 def read_content(content: bytes, options: ReaderOptions, file_format: Format | None) -> Table:

@@ -2,9 +2,10 @@
 
 A format's reader is a module of this folder with a function
 ``read(file: File, options: ReaderOptions)`` that returns a `Table` with a row per instance. It may
-also have ``detect(file: File) -> bool``, which recognises the format by its content. To add a
-format, write that module and add a line to `FORMATS`. The format can then hold data, a table of
-labels, or a single bag.
+also have ``detect(file: File) -> bool``, which recognises the format by its content, and
+``read_in_place(path, options)``, which gets an uncompressed file unread. To add a format, write
+that module and add a line to `FORMATS`. The format can then hold data, a table of labels, or a
+single bag.
 """
 
 import re
@@ -31,6 +32,8 @@ class Format:
         Whether the reader decodes the file, so that the option `encoding` applies.
     may_be_one_bag : bool
         Whether each such file in a folder is taken for one bag, even without the option `files`.
+    is_one_bag : bool
+        Whether even a lone file is taken for one bag, unless an option names its bags or labels.
     """
 
     name: str
@@ -38,6 +41,7 @@ class Format:
     suffixes: tuple[str, ...]
     is_text: bool = True
     may_be_one_bag: bool = True
+    is_one_bag: bool = False
 
     @property
     def reader(self) -> ModuleType:
@@ -50,7 +54,8 @@ FORMATS = (
     Format("MATLAB", "matlab", (".mat",), is_text=False, may_be_one_bag=False),
     Format("Parquet", "parquet", (".parquet",), is_text=False),
     Format("Excel", "workbook", (".xlsx", ".xlsm", ".xls", ".ods"), is_text=False),
-    Format("FCS", "fcs", (".fcs",), is_text=False),
+    Format("AnnData", "annotated", (".h5ad",), is_text=False),
+    Format("FCS", "fcs", (".fcs",), is_text=False, is_one_bag=True),
     Format("ARFF", "arff", (".arff",), may_be_one_bag=False),
     Format("svmlight", "svmlight", (".svm", ".svml", ".svmlight", ".libsvm"), may_be_one_bag=False),
 )

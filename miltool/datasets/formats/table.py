@@ -83,6 +83,8 @@ class Table:
         Whether the file names its columns. If not, they are called "1", "2" and so on.
     bag, label : Column or None
         The columns that the format itself marks as the bag ids and as the label.
+    instance_names : Column or None
+        The column by which the format names each instance, such as a cell's barcode.
     bag_weights : array of shape (n_rows,) or None
         The weight of each row's bag.
     label_columns : list of Column
@@ -119,6 +121,7 @@ class Table:
     has_header: bool = True
     bag: Column | None = None
     label: Column | None = None
+    instance_names: Column | None = None
     bag_weights: Floats | None = None
     label_columns: list[Column] = field(default_factory=list)
     absent_bags: tuple[str, ...] = ()
@@ -172,6 +175,7 @@ class Table:
             locate=lambda row: self.locate(rows[row] if row >= 0 else row),
             bag=taken.get(self.bag),
             label=taken.get(self.label),
+            instance_names=taken.get(self.instance_names),
             bag_weights=None if self.bag_weights is None else self.bag_weights[rows],
             label_columns=[taken[column] for column in self.label_columns],
             original_rows=rows,

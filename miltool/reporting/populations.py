@@ -1,0 +1,103 @@
+"""The tables that say which population, such as a cell type, a method's score rests on.
+
+A cell's `populations` are `PopulationEffect`s, the strongest first. Their `difference` is how much
+more the population adds to the score in one outcome than in the other.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from miltool.core.errors import flag, quoted_list
+from miltool.core.tasks import Task
+from miltool.core.wording import join_names
+from miltool.experiments.results import CellRecord, DatasetRecord, RunResults
+from miltool.models.populations import PopulationEffect
+from miltool.reporting.blocks import Block, Grid, Notes
+from miltool.reporting.tables import describe_p, format_number, format_p, format_with_interval
+
+ALPHA = 0.05
+_MAX_BRIEF_ROWS = 8
+NOT_TESTABLE = (
+    "The populations cannot be tested: too few bags that one model scored{within} differ in their "
+    "outcome."
+)
+
+
+def cells_with_populations(
+    results: RunResults,
+) -> Iterator[tuple[DatasetRecord, CellRecord, list[PopulationEffect]]]:
+    """Yield each data set and cell that has populations with its effects, in the tables' order."""
+    for dataset in results.run.datasets:
+        for cell in results.run.cells:
+            if cell.dataset == dataset.name and cell.populations:
+                rows = ((name, np.array(values, float)) for name, *values in cell.populations)
+                yield dataset, cell, [PopulationEffect(name, *values) for name, values in rows]
+
+
+def describe_contrast(task: Task, classes: Sequence[str]) -> str:
+    """Return the words that say between what the difference is taken."""
+    if len(classes) == 2:
+        return f"'{classes[1]}' less '{classes[0]}'"
+    if classes:
+        return "each class less the rest, averaged"
+    return f"per standard deviation of the {'excess of events' if task.has_times else 'target'}"
+
+
+def population_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
+    """Return a table of populations, with its verdict, for each method and data set.
+
+    In brief there are only the strongest populations of the first method. That method is fixed in
+    advance, as picking the one with the least p-value would name populations by chance.
+    """
+    blocks, shown = list[Block](), set()
+    for dataset, cell, effects in cells_with_populations(results):
+        if is_brief and dataset.name in shown:
+            continue
+        shown.add(dataset.name)
+        within = f" within {quoted_list(dataset.confounders)}" if dataset.confounders else ""
+        if math.isnan(effects[0].p):
+            hint = "" if dataset.held_out else f" With small folds, try fewer with {flag('folds')}."
+            blocks.append(Notes([NOT_TESTABLE.format(within=within) + hint]))
+            continue
+        listed = effects[:_MAX_BRIEF_ROWS] if is_brief else effects
+        title = f"{cell.method} on {dataset.name}: each population's part in the score{within}, "
+        title += f"{describe_contrast(results.task, dataset.classes)}, with 95% intervals."
+        notes = [_verdict(effects)]
+        if is_brief:
+            notes.append("populations.csv has every population for every method.")
+        blocks += [_grid(listed, title), Notes(notes)]
+    return blocks
+
+
+def _grid(effects: Sequence[PopulationEffect], title: str) -> Grid:
+    """Format the effects, with the difference in share if the outcome gives it a direction."""
+    largest = max(max(abs(effect.low), abs(effect.high)) for effect in effects) or 1
+    decimals = min(max(2 - math.floor(math.log10(largest)), 0), 9)
+    columns = {
+        "population": [effect.population for effect in effects],
+        "share %": [format_number(100 * effect.share) for effect in effects],
+        "change of share": [format_number(100 * e.share_difference, sign="+") for e in effects],
+        "difference": [
+            format_with_interval(e.difference, e.low, e.high, decimals, "+") for e in effects
+        ],
+        "p": [format_p(effect.p) for effect in effects],
+    }
+    if math.isnan(effects[0].share_difference):
+        del columns["change of share"]
+    return Grid(title, list(columns), list(map(list, zip(*columns.values(), strict=True))))
+
+
+def _verdict(effects: Sequence[PopulationEffect]) -> str:
+    """Name the populations whose part differs significantly, or say that none does."""
+    correction = f"The p-values are one-sided, with Holm's correction for {len(effects)} tests."
+    first, *others = effects
+    if first.p >= ALPHA:
+        return f"No population is shown to lie behind the outcome. {correction}"
+    names = [f"'{effect.population}'" for effect in others if effect.p < ALPHA]
+    then = f", then in {join_names(names) if len(names) < 4 else f'{len(names)} others'}"
+    return (
+        f"The score tells the outcome most clearly in '{first.population}' "
+        f"({describe_p(first.p)}){then if names else ''}. {correction}"
+    )
