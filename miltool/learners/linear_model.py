@@ -101,11 +101,8 @@ class _Problem:
         penalties = strongest * (self.variances.sum() or 1) / _PENALTY_STEP ** np.arange(n_steps)
 
         def held_out_losses(is_test: NDArray[np.bool_]) -> Iterator[float]:
-            test_weights = weights * is_test
-            if self.task.has_classes:  # no penalty helps with a class that the fold cannot learn
-                test_weights *= np.isin(self.y, self.y[~is_test])
             for solution in self.path(weights * ~is_test, penalties, tol=1e-6):
-                yield self._loss(solution, test_weights)[0]
+                yield self._loss(solution, weights * is_test)[0]
 
         totals: list[float] = []
         needed = [k for k in np.unique(folds) if np.count_nonzero(folds < k) < _ENOUGH_HELD_OUT]

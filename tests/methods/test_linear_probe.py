@@ -125,7 +125,8 @@ def test_an_aim_calls_the_rarest_class_more_often_and_leaves_the_probabilities(o
     assert np.mean(aimed.predict(new) == 0) < np.mean(plain.predict(new) == 0) - 0.05
 
 
-def test_a_class_of_one_bag_does_not_sway_the_penalty():
-    bags, y = cohort("two classes")
-    usual = miltool.LinearProbe().fit(bags, y).model_.alpha
-    assert miltool.LinearProbe().fit(bags, np.r_[2, y[1:]]).model_.alpha < 30 * usual
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_classes_of_one_bag_leave_the_others_learnable():
+    (bags, y), (new, new_y) = cohort("two classes"), cohort("two classes", 300, seed=1)
+    model = miltool.LinearProbe().fit(bags, np.r_[2:7, y[5:]])
+    assert model.score(new, new_y) > 0.75
