@@ -20,6 +20,7 @@ from scipy.sparse import csr_array
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import numba_kernel, read_only
 
+UInts = NDArray[np.uint32]
 _N_TREES = 24
 _N_MULTICLASS_TREES = 72
 _MAX_DEPTH = 25  # sparse rows would otherwise be peeled off one at a time
@@ -124,7 +125,7 @@ def _leaf_values(tree: Floats, rows: NDArray[np.float32]) -> Floats:
     `read_only` gives a contiguous read-only view, so that numba compiles for one array type only.
     """
     nodes, leaves = read_only(tree.reshape(max(1, len(tree)), 3)), np.zeros(len(rows), np.uint32)
-    _find_leaves(nodes, rows, leaves)
+    _find_leaves(nodes, rows, np.empty((len(nodes), 4), np.uint32), leaves)
     return nodes[leaves, 2]
 
 
@@ -236,20 +237,24 @@ def _choose_split(
 
 
 @numba_kernel
-def _find_leaves(nodes: Floats, rows: Floats, leaves: NDArray[np.uint32]) -> None:
+def _find_leaves(nodes: Floats, rows: Floats, steps: UInts, leaves: UInts) -> None:
     """Write to `leaves`, which starts at 0, the node at which each row ends.
 
-    A row stops at any index that is out of range, so that a damaged model file cannot make the loop
-    read outside its arrays.
+    `steps`, of shape (n_nodes, 4), is scratch space. It gets each node's feature, its left child,
+    and whether it has children. A leaf is its own child. So is a node with an index out of range,
+    so that a damaged model file cannot make the loop read outside its arrays.
     """
+    for node in range(len(nodes)):
+        feature, child = np.int64(nodes[node, 0]), np.int64(nodes[node, 1])
+        is_split = (0 <= feature < rows.shape[1]) & (node < child < len(nodes) - 1)
+        steps[node, 0], steps[node, 2] = feature * is_split, is_split
+        steps[node, 1] = child if is_split else node
     for first in range(0, len(rows), _BATCH_ROWS):  # so that the rows' memory reads overlap
-        batch, current, is_moving = rows[first : first + _BATCH_ROWS], leaves[first:], True
-        while is_moving:
-            is_moving = False
+        batch, current, n_moving = rows[first : first + _BATCH_ROWS], leaves[first:], 1
+        while n_moving:
+            n_moving = 0
             for row in range(len(batch)):
-                node = current[row]
-                feature, child = np.uint32(np.int64(nodes[node, 0])), np.int64(nodes[node, 1])
-                can_descend = (feature < batch.shape[1]) & (node < child) & (child < len(nodes) - 1)
-                is_right = batch[row, np.uint32(feature * can_descend)] > nodes[node, 2]
-                current[row] = node + can_descend * (child + is_right - node)
-                is_moving |= can_descend
+                at = current[row]
+                is_right = batch[row, steps[at, 0]] > nodes[at, 2]
+                current[row] = steps[at, 1] + (is_right & steps[at, 2])
+                n_moving += steps[at, 2]

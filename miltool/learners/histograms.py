@@ -26,6 +26,7 @@ from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.core.sorting import SortedColumns
 
 UInts = NDArray[np.uint32]
+_BATCH = 512  # the entries whose bins are fetched at a time
 
 
 class Histogram(NamedTuple):
@@ -51,9 +52,9 @@ class Accumulator(NamedTuple):
         Each row's weight in its class's column, and 0 in the other.
     quantum : float
         Weights are rounded to multiples of this, so that they add and subtract without error.
-    bins : ndarray of shape (2 * n_values,)
+    bins : ndarray of shape (2 * (n_values + _BATCH),)
         The weight of class c at the value of rank r is added to `bins[2 * r + c]`. All are 0
-        between uses.
+        between uses, but for the last `2 * _BATCH`, which are scratch space.
     """
 
     by_class: Floats
@@ -67,7 +68,7 @@ def make_accumulator(by_class: Floats, columns: SortedColumns) -> Accumulator:
     A float64 has 52 bits of fraction, and the exponent -1000 keeps the quantum from underflowing.
     """
     quantum = math.ldexp(1, max(math.frexp(by_class.sum())[1] - 52, -1000))
-    return Accumulator(by_class, quantum, np.zeros(2 * len(columns.values)))
+    return Accumulator(by_class, quantum, np.zeros(2 * (len(columns.values) + _BATCH)))
 
 
 def empty_histogram(n_columns: int, size: int) -> Histogram:
@@ -135,22 +136,28 @@ def move_to_child(bins: Floats, node: Histogram, child: Histogram) -> None:
 
     What is left in `node` is the histogram of the other child.
     """
-    one, two = np.uint64(1), np.uint64(2)
+    one, two, batch = np.uint64(1), np.uint64(2), bins[len(bins) - 2 * _BATCH :]
     entry = n_kept = n_moved = child.starts[0] = np.uint64(0)
     for column in range(1, len(node.starts)):
         sum0 = sum1 = previous = 0.0
         end = np.uint64(node.starts[column])
         while entry < end:
-            rank = node.ranks[entry]
-            weight0, weight1 = bins[two * rank], bins[two * rank + one]
-            bins[two * rank] = bins[two * rank + one] = 0.0
-            sum0, sum1 = sum0 + weight0, sum1 + weight1
-            left0, left1 = node.left0[entry] - sum0, node.left1[entry] - sum1
-            child.ranks[n_moved], child.left0[n_moved], child.left1[n_moved] = rank, sum0, sum1
-            node.ranks[n_kept], node.left0[n_kept], node.left1[n_kept] = rank, left0, left1
-            n_moved += np.uint64(weight0 + weight1 > 0)
-            n_kept += np.uint64(left0 + left1 > previous)
-            previous, entry = left0 + left1, entry + one
+            size, i = min(end - entry, np.uint64(_BATCH)), np.uint64(0)
+            while i < size:  # a loop of its own, so that the cache misses overlap
+                rank = node.ranks[entry + i]
+                batch[two * i], batch[two * i + one] = bins[two * rank], bins[two * rank + one]
+                bins[two * rank] = bins[two * rank + one] = 0.0
+                i += one
+            i = np.uint64(0)
+            while i < size:
+                rank, weight0, weight1 = node.ranks[entry], batch[two * i], batch[two * i + one]
+                sum0, sum1 = sum0 + weight0, sum1 + weight1
+                left0, left1 = node.left0[entry] - sum0, node.left1[entry] - sum1
+                child.ranks[n_moved], child.left0[n_moved], child.left1[n_moved] = rank, sum0, sum1
+                node.ranks[n_kept], node.left0[n_kept], node.left1[n_kept] = rank, left0, left1
+                n_moved += np.uint64(weight0 + weight1 > 0)
+                n_kept += np.uint64(left0 + left1 > previous)
+                previous, entry, i = left0 + left1, entry + one, i + one
         node.starts[column], child.starts[column] = n_kept, n_moved
 
 

@@ -25,15 +25,17 @@ from scipy.special import entr
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import fastmath_subroutine, numba_subroutine
 from miltool.core.sorting import SortedColumns
-from miltool.learners.histograms import Histogram
+from miltool.learners.histograms import Histogram, UInts
 
 Float32s = NDArray[np.float32]
 Int32s = NDArray[np.int32]
+UInt8s = NDArray[np.uint8]
 _LN2 = math.log(2)
 _ONE_BIT = 2**24  # an entropy of 1 bit as a fixed-point integer, whose minima vectorise
 _APPROX_ERROR = _ONE_BIT // 5000  # over twice the largest error of an approximate entropy
 _NO_CUT = 2**30  # the approximate entropy of a cut that is not allowed
 _BLOCK = 2048  # the cuts that are approximated at a time, few enough to stay in the cache
+_MANY_CLOSE = 255  # the highest count of close values that a byte holds
 _TINY = np.float32(1e-12)  # the least weight to divide by
 
 # The entropy of a class fraction p is within 8e-5 bits of a polynomial in t = 4·√(p(1 − p)) − 1.
@@ -79,6 +81,8 @@ class BestCuts(NamedTuple):
         Scratch space for `left0` and `left1` as float32 fractions of the node's weight.
     approx : ndarray of shape (n_values,)
         Scratch space for the approximate entropy of each cut.
+    n_close : ndarray of shape (n_values,)
+        What `count_close_values` wrote, which a search with a `min_gap` needs.
     """
 
     entries: Ints
@@ -86,13 +90,15 @@ class BestCuts(NamedTuple):
     gain_ratios: Floats
     fractions: Float32s
     approx: Int32s
+    n_close: UInt8s
 
 
 def empty_cuts(columns: SortedColumns) -> BestCuts:
     """Allocate the arrays that the search fills."""
     n, size = len(columns.features), len(columns.values)
     fractions, approx = np.empty((2, _BLOCK), dtype=np.float32), np.empty(size, dtype=np.int32)
-    return BestCuts(np.empty(n, dtype=np.intp), np.empty(n), np.empty(n), fractions, approx)
+    entries, n_close = np.empty(n, dtype=np.intp), np.empty(size, dtype=np.uint8)
+    return BestCuts(entries, np.empty(n), np.empty(n), fractions, approx, n_close)
 
 
 @fastmath_subroutine
@@ -130,8 +136,8 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
 
     A column's cuts from `low` up to `high` leave enough weight on each side; `below0` and `below1`
     are `left0` and `left1` from `low` on. An exact entropy is skipped if the cut cannot beat
-    `best_gain`: a gain in nats is at most χ² / total, and `imbalance`² < `needed` is that bound
-    without its divisions.
+    `best_gain`, which spares most of them where all gains are smaller than the approximation's
+    error. The two reasons to skip are joined by `|`, since a branch on each would be mispredicted.
     """
     values, min_steps = columns.values, columns.min_steps
     starts, ranks, left0, left1 = hist
@@ -150,12 +156,7 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
             high -= 1
         approx, below0, below1, n_cuts = out.approx[low:high], left0[low:], left1[low:], high - low
         if min_steps[column] <= 2 * min_gap:  # some values may be too close to cut between
-            lower, upper_ranks = values[ranks[low]], ranks[low + 1 :]
-            for cut in range(len(approx)):
-                if lower + min_gap >= values[upper_ranks[cut]]:
-                    approx[cut] = _NO_CUT
-                    n_cuts -= 1
-                lower = values[upper_ranks[cut]]
+            n_cuts -= _forbid_close_cuts(values, ranks[low:], out.n_close, min_gap, approx)
         if n_cuts == 0:
             continue
         penalty = best_gain = mdl_factor * math.log2(n_cuts) / total
@@ -164,11 +165,10 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
             continue
         best = -1
         for cut in range(first, last + 1):
-            if approx[cut] > minimum + _APPROX_ERROR:
+            is_hopeless = _max_gain(below0[cut], below1[cut], total0, total1) < best_gain
+            if is_hopeless | (approx[cut] > minimum + _APPROX_ERROR):
                 continue
-            left, imbalance = below0[cut] + below1[cut], below0[cut] * total1 - below1[cut] * total0
-            needed = best_gain * _LN2 * total0 * total1 * left * (total - left)
-            if imbalance * imbalance < needed or _is_inside_one_class(approx, below0, below1, cut):
+            if _is_inside_one_class(approx, below0, below1, cut):
                 continue
             after = _weighted_entropy(below0[cut], below1[cut], tolerance)
             after += _weighted_entropy(total0 - below0[cut], total1 - below1[cut], tolerance)
@@ -180,6 +180,57 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
             split_information = _weighted_entropy(left, total - left, tolerance)
             if split_information >= tolerance:
                 out.gain_ratios[column] = out.gains[column] * total / split_information
+
+
+@numba_subroutine
+def count_close_values(columns: SortedColumns, min_gap: float, n_close: UInt8s) -> None:
+    """Write to `n_close` how many values of its column lie at most `min_gap` above each value."""
+    values, starts = columns.values, columns.starts
+    for column in range(len(columns.min_steps)):
+        if columns.min_steps[column] <= 2 * min_gap:  # the search asks about no other column
+            last = starts[column]
+            for rank in range(starts[column], starts[column + 1]):
+                while last + 1 < starts[column + 1] and values[rank] + min_gap >= values[last + 1]:
+                    last += 1
+                n_close[rank] = min(last - rank, _MANY_CLOSE)
+
+
+@numba_subroutine
+def _forbid_close_cuts(
+    values: Floats, ranks: UInts, n_close: UInt8s, min_gap: float, approx: Int32s
+) -> int:
+    """Mark in `approx` the cuts between values that are too close, and return their number.
+
+    The counts in `n_close` stay in the cache, where the values of many rows would not.
+    """
+    n_forbidden, upper_ranks = 0, ranks[1:]
+    for cut in range(len(approx)):
+        lower, upper = ranks[cut], upper_ranks[cut]
+        is_close = upper - lower <= n_close[lower]
+        if n_close[lower] == _MANY_CLOSE:
+            is_close = values[lower] + min_gap >= values[upper]
+        approx[cut] += is_close * (_NO_CUT - approx[cut])  # no branch, as none could be predicted
+        n_forbidden += is_close
+    return n_forbidden
+
+
+@numba_subroutine
+def _max_gain(left0: float, left1: float, total0: float, total1: float) -> float:
+    """Return an upper bound of a cut's gain in bits, which is tight for a cut near chance.
+
+    In nats, the gain is the mean of (1 + x)·log(1 + x) − x over the four pairs of a side and a
+    class, where x is the relative excess of the pair's weight over that expected by chance. That
+    mean is at most the mean of x², and at most that of x²/2 − x³/6 + x⁴/3. The mean of each power
+    is a product of a sum over the sides and a sum over the classes.
+    """
+    total, left = total0 + total1, left0 + left1
+    excess = left0 * total1 - left1 * total0
+    a, b, c, d = excess / left, excess / (total - left), 1 / total0, 1 / total1
+    squares = (a + b) * (c + d)
+    cubes = (a * a - b * b) * (c * c - d * d)
+    fourths = (a * a * a + b * b * b) * (c * c * c + d * d * d)
+    series = squares / 2 - cubes * (1 / 6) + fourths * (1 / 3)
+    return min(excess * squares, excess * series) * (1 / (total**2 * _LN2))
 
 
 @numba_subroutine

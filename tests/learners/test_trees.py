@@ -8,6 +8,8 @@ from scipy.special import entr
 
 from miltool import C45, SVM, ADTree, Logistic, Stump
 from miltool.core.sorting import sort_columns
+from miltool.learners import split_search
+from miltool.learners.extra_trees import CentredTrees
 from tests.oracle import needs_weka, weka_proba
 
 
@@ -63,3 +65,34 @@ def test_renaming_three_classes_changes_no_prediction(learner):
         assert (learner.classes_[learner.predict_proba(X).argmax(axis=1)] == predicted).all()
         verdicts.add(tuple(names.tolist().index(name) for name in predicted))
     assert len(verdicts) == 1
+
+
+def test_no_cut_gains_more_than_its_bound_which_is_tight_near_chance():
+    def entropy(a, b):
+        return (entr(a) + entr(b) - entr(a + b)) / np.log(2)
+
+    rng = np.random.default_rng(0)
+    for spread in np.geomspace(0.01, 3, 2000):
+        left0, left1, right0, right1 = rng.lognormal(0, spread, 4)
+        total0, total1 = left0 + right0, left1 + right1
+        gain = entropy(total0, total1) - entropy(left0, left1) - entropy(right0, right1)
+        gain, bound = gain / (total0 + total1), split_search._max_gain(left0, left1, total0, total1)
+        assert gain - 1e-12 < bound < (1.1 * gain + 1e-12 if spread < 0.1 else np.inf)
+
+
+@pytest.mark.parametrize("step", [1e-8, 4e-6], ids=["hundreds are close", "two are close"])
+def test_c45_cuts_only_between_values_that_are_far_enough_apart(step):
+    x = np.r_[step * np.arange(900), 1 + step * np.arange(300)]
+    tree = C45().fit(x[:, None], np.arange(1200) >= 600)
+    assert tree.threshold_[0] == pytest.approx(x[899], abs=1e-6)
+    assert len(tree.child_) == 3
+
+
+@pytest.mark.parametrize("column", [0, 1], ids=["feature", "child"])
+@pytest.mark.parametrize("index", [-5, 10**9, np.nan])
+def test_an_extra_tree_stops_at_an_index_that_is_out_of_range(column, index):
+    X, y, weights = awkward_rows(0)
+    forest = CentredTrees(X, 1.0 * y, weights, seed=0, n_tried=2)
+    roots = np.r_[0, forest.ends[:-1]]
+    forest.nodes[roots, column] = index
+    assert np.ptp(forest.predict(X)) == 0

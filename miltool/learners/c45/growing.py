@@ -39,7 +39,13 @@ from miltool.learners.histograms import (
     midpoint,
     move_to_child,
 )
-from miltool.learners.split_search import BestCuts, CutRules, empty_cuts, find_best_cuts
+from miltool.learners.split_search import (
+    BestCuts,
+    CutRules,
+    count_close_values,
+    empty_cuts,
+    find_best_cuts,
+)
 
 LEAF = -1
 _MIN_GAP = 1e-5  # values that are closer than this are not split
@@ -131,6 +137,7 @@ def _grow(
         row = rows[i]
         for column in range(len(features)):
             first_rows[ranks[row, column]] = row
+    count_close_values(columns, _MIN_GAP, cuts.n_close)
     level, size, nodes.last[0], stack.nodes[0] = np.intp(0), 1, len(rows), 0  # start at the root
     _init_leaf(nodes, level, rows, accumulator.by_class, counts, min_leaf)  # level 0 holds node 0
     hist = _histogram_at(stack, level, len(starts))
