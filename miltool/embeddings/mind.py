@@ -57,7 +57,7 @@ class DissimilarityEmbedding(BagTransformer):
     """
 
     _streams = True  # it can read bags that do not fit in memory, chunk by chunk
-    _revision = 2  # increased when the output changes, so that stored results are not reused
+    _revision = 3  # increased when the output changes, so that stored results are not reused
 
     max_prototypes: PositiveInt = 500
     max_instances: PositiveInt = 4000

@@ -77,7 +77,7 @@ class SetKernelEmbedding(BagTransformer):
     """
 
     _streams = True  # it can read bags that do not fit in memory, chunk by chunk
-    _revision = 2  # raised when the output changes, so that stored results are not reused
+    _revision = 3  # raised when the output changes, so that stored results are not reused
 
     gamma: PositiveFloat | None = None
     max_prototypes: PositiveInt = 500
@@ -95,10 +95,16 @@ class SetKernelEmbedding(BagTransformer):
         self.projection_ = nystroem_projection(kernel / np.outer(norms, norms)) / norms[:, None]
 
     def _transform(self, bags: Bags) -> Floats:
-        bags, max_sample = self._scaled(bags), self.norm_sample_ or self.max_instances
-        norms = pairwise.self_kernel_norms(bags, self.gamma_, max_sample)
+        bags = self._scaled(bags)
         kernel = pairwise.mean_kernel(bags, self.prototypes_, self.gamma_)
-        return kernel @ self.projection_ / norms[:, None]
+        return kernel @ self.projection_ / self._norms(bags)[:, None]
+
+    def _norms(self, bags: Bags) -> Floats:
+        """Return the root of each scaled bag's mean kernel with itself, or an estimate of it."""
+        if self.norm_sample_ is None and self.prototypes_.dtype == np.float32:  # crowded bags
+            return pairwise.self_kernel_norms_by_parts(bags, self.gamma_)
+        max_sample = self.norm_sample_ or self.max_instances
+        return pairwise.self_kernel_norms(bags, self.gamma_, max_sample)
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn.
@@ -109,13 +115,14 @@ class SetKernelEmbedding(BagTransformer):
         the root of the sum that remains. The kernel with the prototypes' instances comes in
         `blocks` of rows.
         """
-        rows, prototypes = self._scaled(bag).instances, self.prototypes_
+        scaled, prototypes = self._scaled(bag), self.prototypes_
+        rows, total = scaled.instances, (self._norms(scaled).item() * bag.n_instances) ** 2
         blocks = pairwise.gaussian_blocks(rows, prototypes.instances, self.gamma_)
         sum_by_prototype = pairwise.column_pooler(prototypes, np.add)
         terms = np.vstack(list(map(sum_by_prototype, blocks))) / prototypes.sizes
         max_sample = self.norm_sample_ or self.max_instances
         self_sums = pairwise.self_kernel_sums(rows, self.gamma_, max_sample)
-        norms = np.sqrt(np.maximum(self_sums.sum(dtype=float) - 2 * self_sums + 1, len(rows) - 1))
+        norms = np.sqrt(np.maximum(total - 2 * self_sums.astype(float) + 1, len(rows) - 1))
         return (terms.sum(axis=0) - terms) @ self.projection_ / norms[:, None]
 
     def _scaled(self, bags: Bags) -> Bags:

@@ -21,10 +21,10 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.estimator import apply_in_chunks
 from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.microaggregation import MIN_GROUPS_AVERAGED, group_or_bag_ids, microaggregate
-from miltool.numeric.pairwise import column_pooler, sq_distance_blocks
+from miltool.numeric.pairwise import sq_distance_blocks
 from miltool.numeric.prototypes import balanced_sample, subsample_instances
-from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
-from miltool.numeric.segments import pool_segments
+from miltool.numeric.scaling import SparseScaler, Standardiser, shared_distance_scaler
+from miltool.numeric.segments import pool_segments, pool_taken_columns
 
 _MAX_BAGS = 400  # the approximate limit on the number of prototypes
 _MAX_INSTANCES = 2000  # in a sample of instances, and roughly in a chunk of bags
@@ -61,7 +61,7 @@ class Similarities:
 
         Return a function that iterates over the training bags' comparisons each time it is called.
         """
-        self.scaler = self._fit_scaler(bags.instances)
+        self.scaler = self._fit_scaler(bags)
         self._choose_prototypes(bags, strata, seed)
         return self._make_passes(bags, np.float32)
 
@@ -114,9 +114,9 @@ class Similarities:
         """
         raise NotImplementedError
 
-    def _fit_scaler(self, rows: Floats) -> Standardiser:
+    def _fit_scaler(self, bags: Bags) -> Standardiser:
         """Return a standardiser, even for sparse summaries: a bag's one rare word can matter."""
-        return Standardiser(rows)
+        return Standardiser(bags.instances)
 
     def _scaled(self, bags: Bags) -> Bags:
         """Return the bags in the form in which they are compared."""
@@ -155,13 +155,13 @@ class WhitenedMeanSimilarities(Similarities):
     def fit(self, bags: Bags, strata: Ints, seed: int) -> ComparisonPasses:
         """Learn the variation within bags from a sample, and then prototypes from the means.
 
-        `bags.sample()` gives all instances, or some of very large bags. `distance_scaler` fits a
-        `SparseScaler` to sparse rows, and a `Standardiser` to others.
+        `shared_distance_scaler` fits a `SparseScaler` to sparse rows, and a `Standardiser` to
+        others. Of very large bags it takes a sample.
         """
         means = apply_in_chunks(lambda chunk: chunk.mean(chunk.instances), bags)
         bag_ids = bags.spread(np.arange(len(bags)))
         drawn = np.random.default_rng(seed).permutation(len(bag_ids))[:_MAX_INSTANCES]
-        self.scaler = distance_scaler(bags.sample())
+        self.scaler = shared_distance_scaler(bags)
         centres = scale_and_clip(self.scaler, means[bag_ids[drawn]])
         residuals = scale_and_clip(self.scaler, bags.rows(drawn)) - centres
         _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
@@ -199,8 +199,8 @@ class SetSimilarities(Similarities):
     distinct: Ints
     points: Ints
 
-    def _fit_scaler(self, rows: Floats) -> Standardiser:
-        return distance_scaler(rows)
+    def _fit_scaler(self, bags: Bags) -> Standardiser:
+        return shared_distance_scaler(bags)
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
         """Return a scaled sample of the bags and of their instances, and the group of each bag."""
@@ -216,7 +216,7 @@ class SetSimilarities(Similarities):
 
     def _pool_by_prototype(self, ufunc: np.ufunc, by_point: Floats) -> Floats:
         """Reduce a matrix with a column for each point to one with a column for each prototype."""
-        return column_pooler(self.prototypes, ufunc)(by_point.take(self.points, axis=1))
+        return pool_taken_columns(ufunc, by_point, self.points, self.prototypes.offsets)
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         """Return the set, matching, linear and Gaussian kernels, and then minmin and maxmin.

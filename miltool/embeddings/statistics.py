@@ -58,28 +58,26 @@ class StatisticsEmbedding(BagTransformer):
         return self._transform(bags)  # no chunks: `map_by_size` reads only a few bags at once
 
     def _transform(self, bags: Bags) -> Floats:
-        return bags.map_by_size(self._summaries)
-
-    def _output_names(self, bag: Bags) -> list[str]:
-        """Return the names of the output columns. `bag` is a dummy with the features' names."""
-        return [f"{stat}({name})" for stat in self.statistics for name in bag.feature_names]
-
-    def _summaries(self, stack: Floats) -> Floats:
-        """Return the vectors of bags of one size, stacked as (n_bags, size, n_features).
+        """Return the vectors of the bags. A stack has the shape (n_bags, size, n_features).
 
         Rounding must not make a constant feature vary with the bag's size. So the mean is clipped
         to the bag's range, and the first instance is subtracted before the deviation is computed.
         """
-        low, high, total = stack.min(axis=1), stack.max(axis=1), stack.sum(axis=1, dtype=float)
+        low, high = bags.min_max  # which cleaning has already found
+        total = bags.map_by_size(lambda stack: stack.sum(axis=1, dtype=float))
         compute: dict[str, Callable[[], Floats]] = {
             "min": lambda: low,
-            "mean": lambda: np.minimum(np.maximum(total / stack.shape[1], low), high),
+            "mean": lambda: np.minimum(np.maximum(total / bags.sizes[:, None], low), high),
             "max": lambda: high,
-            "median": lambda: np.median(stack, axis=1),
-            "std": lambda: (stack - stack[:, :1]).std(axis=1, dtype=float),
+            "median": lambda: bags.map_by_size(lambda stack: np.median(stack, axis=1)),
+            "std": lambda: bags.map_by_size(lambda s: (s - s[:, :1]).std(axis=1, dtype=float)),
             "sum": lambda: total,
         }
         return np.hstack([compute[name]() for name in self.statistics])
+
+    def _output_names(self, bag: Bags) -> list[str]:
+        """Return the names of the output columns. `bag` is a dummy with the features' names."""
+        return [f"{stat}({name})" for stat in self.statistics for name in bag.feature_names]
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""

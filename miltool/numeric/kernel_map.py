@@ -1,6 +1,6 @@
 """The empirical kernel map, which describes a row by its kernel values with reference points."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -58,9 +58,16 @@ class KernelMap:
             start += len(block)
         return matrix
 
-    def weighted_sum(self, rows: Floats, coefficients: Floats) -> Floats:
-        """Return `matrix(rows) @ coefficients` without the matrix, so for any number of rows."""
+    def weighted_sum(self, rows: Floats, coefficients: Floats, dtype: Any = float) -> Floats:
+        """Return `matrix(rows) @ coefficients` without the matrix, so for any number of rows.
+
+        A Gaussian kernel is computed in the precision `dtype`.
+        """
         if self.kernel == "linear":
             return rows @ (coefficients @ self.points)
-        blocks = gaussian_blocks(rows, self.points, self.gamma)
-        return np.concatenate([block @ coefficients for block in blocks], dtype=float)
+        sums, start = np.empty((len(rows), *coefficients.shape[1:]), dtype), 0
+        points, coefficients = self.points.astype(dtype), coefficients.astype(dtype)
+        for block in gaussian_blocks(rows, points, self.gamma):
+            np.matmul(block, coefficients, out=sums[start : start + len(block)])
+            start += len(block)
+        return sums

@@ -15,6 +15,14 @@ from miltool.numeric.segments import pool_segments
 
 BLOCK_CELLS = 2**20  # the most values in a block, unless a single row has more
 _SMALL_BAG = 30  # instances; up to this size, a Python call costs more than the bag's kernel
+_LARGE_BAG = 500  # instances; past this, the loops that pool are quickest along a bag
+_RUN = 2048  # the instances of large bags that are taken at a time
+_PART = 256  # instances, in each of the parts from which a large bag's own kernel is estimated
+
+
+def has_large_bags(bags: Bags) -> bool:
+    """Return whether the average bag has many hundreds of instances."""
+    return bags.n_instances > _LARGE_BAG * len(bags)
 
 
 def sq_distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
@@ -78,6 +86,11 @@ def set_distances(bags: Bags, others: Bags, ufunc: np.ufunc) -> Floats:
     Each instance's squared distance to its nearest instance in the other bag is pooled over its own
     bag by `ufunc`. With `np.maximum` that is the squared directed Hausdorff distance.
     """
+    if has_large_bags(bags):  # then rows are pooled and not columns, which vectorises
+        rows = bags.instances.astype(others.dtype, copy=False)
+        runs = np.split(rows, range(_RUN, len(rows), _RUN))
+        nearest = (nearest_sq_distances(others, run).T.astype(float) for run in runs)
+        return pool_rows(bags, ufunc, nearest)
     blocks = sq_distance_blocks(bags.instances, others.instances)
     return pool_rows(bags, ufunc, map(column_pooler(others, np.minimum), blocks)).clip(min=0)
 
@@ -85,7 +98,10 @@ def set_distances(bags: Bags, others: Bags, ufunc: np.ufunc) -> Floats:
 def mean_kernel(bags: Bags, others: Bags, gamma: float) -> Floats:
     """Return the Gaussian kernel averaged over two bags' pairs of instances: (n_bags, n_others)."""
     blocks = gaussian_blocks(bags.instances, others.instances, gamma)
-    sums = pool_rows(bags, np.add, map(column_pooler(others, np.add), blocks))
+    if has_large_bags(bags):  # then pooling the rows first leaves few columns to pool
+        sums = column_pooler(others, np.add)(pool_rows(bags, np.add, blocks))
+    else:
+        sums = pool_rows(bags, np.add, map(column_pooler(others, np.add), blocks))
     return sums / np.outer(bags.sizes, others.sizes)
 
 
@@ -117,6 +133,29 @@ def self_kernel_norms(bags: Bags, gamma: float, max_sample: int) -> Floats:
         return np.exp(gamma * (2 * dots - sq_norms[..., None] - sq_norms[:, None])).sum(2).mean(1)
 
     return np.sqrt(bags.map_by_size(mean_row_sums).clip(min=1) / bags.sizes)
+
+
+def self_kernel_norms_by_parts(bags: Bags, gamma: float) -> Floats:
+    """Estimate `self_kernel_norms` from the pairs within interleaved parts of each bag.
+
+    Every instance counts equally, so on large bags this is closer than the estimate from a sample,
+    and needs far fewer pairs. It is exact for a bag that is no larger than one part.
+    """
+
+    def mean_row_sum(bag: Floats) -> float:
+        step = -(-len(bag) // _PART)  # rounded up
+        parts = [bag[start::step] for start in range(step)]
+        total = sum(block.sum() for part in parts for block in gaussian_blocks(part, part, gamma))
+        n_pairs = sum(len(part) * (len(part) - 1) for part in parts)
+        return 1 + (float(total) - len(bag)) * (len(bag) - 1) / n_pairs
+
+    is_split = bags.sizes > _PART
+    norms = np.empty(len(bags))
+    if not is_split.all():
+        norms[~is_split] = self_kernel_norms(bags[~is_split], gamma, _PART)
+    row_sums = np.array([mean_row_sum(bag) for bag in bags[is_split]])
+    norms[is_split] = np.sqrt(row_sums.clip(min=1) / bags.sizes[is_split])
+    return norms
 
 
 def _squared_norms(rows: Floats) -> Floats:

@@ -11,9 +11,11 @@ are too large to load. `bags.offsets` has each bag's first row.
 import numpy as np
 
 from miltool.core.bags import Bags, Ints
-from miltool.numeric.scaling import Standardiser, distance_scaler
+from miltool.numeric.pairwise import has_large_bags
+from miltool.numeric.scaling import Standardiser, shared_distance_scaler
 
 _HUGE_CELLS = 2**26  # instances × features
+_CROWDED_INSTANCES = 2**16
 
 
 def balanced_sample(strata: Ints, max_size: int, seed: int) -> Ints:
@@ -45,16 +47,25 @@ def is_huge(bags: Bags) -> bool:
     return bags.n_instances * bags.n_features > _HUGE_CELLS
 
 
+def is_crowded(bags: Bags) -> bool:
+    """Return whether there are very many instances, in bags as large as a donor's cells.
+
+    The instances then rule the time. Single precision halves it, and its rounding is far below
+    what another draw of a bag's instances would change.
+    """
+    return bags.n_instances > _CROWDED_INSTANCES and has_large_bags(bags)
+
+
 def scaled_prototypes(
     bags: Bags, strata: Ints, max_bags: int, max_instances: int, seed: int
 ) -> tuple[Standardiser, Bags]:
     """Return a scaler fitted to the bags, and the prototype bags scaled by it.
 
     For huge data, `max_instances` is quartered and the prototypes are float32, which makes
-    comparisons with them eight times as quick.
+    comparisons with them eight times as quick. Those of crowded bags are float32 too.
     """
-    scaler = distance_scaler(bags.sample())  # the scaling of features that suits distances
-    dtype = "float64"
+    scaler = shared_distance_scaler(bags)  # the scaling of features that suits distances
+    dtype = "float32" if is_crowded(bags) else "float64"
     if is_huge(bags):
         max_instances, dtype = -(-max_instances // 4), "float32"  # rounded up
     prototypes = prototype_bags(bags, strata, max_bags, max_instances, seed)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.caching import cached
 
 _MAX_DENSITY, _MIN_RARE_COLUMNS = 0.1, 20  # for data to count as sparse
 
@@ -113,3 +114,8 @@ def distance_scaler(rows: Floats) -> Standardiser:
     if len(rare) >= _MIN_RARE_COLUMNS and densities[np.ptp(rows, axis=0) > 0].mean() < _MAX_DENSITY:
         return SparseScaler(rows, rare)
     return Standardiser(rows)
+
+
+def shared_distance_scaler(bags: Bags) -> Standardiser:
+    """Return the `distance_scaler` of the bags' instances, fitted once for a fold's methods."""
+    return cached(bags, "distance scaler", lambda: distance_scaler(bags.sample()))

@@ -4,12 +4,15 @@ from scipy.spatial.distance import cdist
 
 from miltool.core.inputs import as_bags
 from miltool.numeric import pairwise
-from miltool.numeric.segments import pool_segments
+from miltool.numeric.segments import pool_segments, pool_taken_columns
 from tests.synthetic import planted_bags
 
 
+@pytest.mark.parametrize("large_bag", [0, 500], ids=["as large bags", "as small bags"])
 @pytest.mark.parametrize("cells", [1, 200, 2**20], ids=["row", "split bags", "whole"])
-def test_blocks_of_any_size_give_scipys_distances(monkeypatch, cells):
+def test_blocks_of_any_size_give_scipys_distances(monkeypatch, cells, large_bag):
+    monkeypatch.setattr(pairwise, "_LARGE_BAG", large_bag)
+    monkeypatch.setattr(pairwise, "_RUN", 11)
     monkeypatch.setattr(pairwise, "BLOCK_CELLS", cells)
     bags = as_bags(planted_bags(9, sizes=(1, 15))[0])
     others = as_bags(planted_bags(6, sizes=(1, 15), seed=1)[0])
@@ -54,3 +57,25 @@ def test_a_bags_norm_is_the_root_of_its_mean_kernel():
     bags = [rng.normal(size=(size, 3)) for size in (1, 5, 50, 5, 2, 50)]
     expected = [np.exp(-0.3 * cdist(bag, bag, "sqeuclidean")).mean() ** 0.5 for bag in bags]
     np.testing.assert_allclose(pairwise.self_kernel_norms(as_bags(bags), 0.3, 100), expected)
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.minimum])
+def test_taken_columns_are_pooled_as_their_copy_is(ufunc):
+    rng, offsets = np.random.default_rng(0), np.array([0, 1, 4, 20])
+    values, columns = rng.normal(size=(5, 7)), rng.integers(7, size=20)
+    expected = ufunc.reduceat(values[:, columns], offsets[:-1], axis=1)
+    np.testing.assert_allclose(pool_taken_columns(ufunc, values, columns, offsets), expected)
+    for damaged in (columns - 7, columns + 7, columns[1:]):
+        with pytest.raises(ValueError, match="do not fit"):
+            pool_taken_columns(ufunc, values, damaged, offsets)
+
+
+def test_a_large_bags_norm_is_closer_by_parts_than_by_half_of_its_instances():
+    rng = np.random.default_rng(0)
+    bags = as_bags([rng.normal(size=(size, 10)) for size in (1, 256, *range(1500, 1520))])
+    exact = pairwise.self_kernel_norms(bags, 0.1, 2000)
+    errors = np.abs(pairwise.self_kernel_norms_by_parts(bags, 0.1) / exact - 1)
+    assert errors[:2].max() < 1e-12
+    assert (
+        errors.mean() < np.abs(pairwise.self_kernel_norms(bags, 0.1, 1000) / exact - 1).mean() / 2
+    )

@@ -29,7 +29,7 @@ class _MInD(base.EmbeddingMethod):
     _embedding_class = DissimilarityEmbedding
     _multiclass = True  # one model handles all the classes, with no one-vs-rest copies
     _streams = True  # it can read bags that are too large for memory a chunk at a time
-    _revision = 2  # raised when predictions change, so that stored results are not reused
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
     max_prototypes: PositiveInt = 500
@@ -177,7 +177,7 @@ class MInDRegressor(_MInD, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 3  # raised when predictions change, so that stored results are not reused
+    _revision = 4  # raised when predictions change, so that stored results are not reused
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Record the range of each feature, and fit."""

@@ -26,7 +26,7 @@ class _SetKernel(base.EmbeddingMethod):
     _embedding_class = SetKernelEmbedding
     _multiclass = True  # one model handles all the classes, with no one-vs-rest copies
     _streams = True  # it can read bags that are too large for memory a chunk at a time
-    _revision = 2  # raised when predictions change, so that stored results are not reused
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
     gamma: params.PositiveFloat | None = None
@@ -158,7 +158,7 @@ class SetKernelRegressor(_SetKernel, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 3  # raised when predictions change, so that stored results are not reused
+    _revision = 4  # raised when predictions change, so that stored results are not reused
 
 
 class SetKernelSurvival(_SetKernel, base.EmbeddingSurvival):

@@ -183,7 +183,7 @@ class StackingRegressor(_Stacking, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 2  # raised when predictions change, so that stored results are not reused
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Choose the scaling of the members' predictions, and fit."""

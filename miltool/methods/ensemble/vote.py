@@ -171,7 +171,7 @@ class BagVoteRegressor(Committee, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 2  # raised when predictions change, so that stored results are not reused
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
     def __init__(self, estimators: Members = None) -> None:
         self.estimators = estimators

@@ -63,7 +63,7 @@ class _Auto(BagPredictor):
     """
 
     _streams = True  # it can read bags that are too large for memory a chunk at a time
-    _revision = 6  # raised when predictions change, so that stored results are not reused
+    _revision = 7  # raised when predictions change, so that stored results are not reused
     slopes_: Floats
     intercepts_: Floats
     by_instances_: Similarities | None

@@ -90,7 +90,7 @@ class InstanceMember:
         """Fit, given each bag's fold; return the out-of-fold scores, of shape (n_bags, 3)."""
         train_masks = fold_ids != np.unique(fold_ids)[:, None]
         self._fit_transformation(bags, seed)
-        transformed = self._transform(bags)
+        transformed = self._transform_for_fit(bags)
         self._fit(transformed, y, weights, train_masks, seed)
         out_of_fold = np.empty((*y.shape, len(POOLINGS)))
         for fold, test in enumerate(~train_masks):
@@ -127,6 +127,10 @@ class InstanceMember:
     def _transform(self, bags: Bags) -> Bags:
         """Return the bags in the features that `_fit` and `_fold_scores` work on."""
         return bags
+
+    def _transform_for_fit(self, bags: Bags) -> Bags:
+        """Return all the training bags transformed, which a subclass may do less precisely."""
+        return self._transform(bags)
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
         """Fit a model on each row of `train_masks`, a boolean array of shape (n_folds, n_bags)."""

@@ -29,7 +29,8 @@ from miltool.methods.ensemble.auto.blending import one_vs_rest
 from miltool.methods.ensemble.auto.members import InstanceMember
 from miltool.numeric.kernel_map import KernelMap, nystroem_projection
 from miltool.numeric.microaggregation import MIN_GROUPS_AVERAGED, group_or_bag_ids, microaggregate
-from miltool.numeric.scaling import Standardiser, distance_scaler
+from miltool.numeric.prototypes import is_crowded
+from miltool.numeric.scaling import Standardiser, shared_distance_scaler
 
 N_LANDMARKS = 200  # the maximum number of points in the Nyström approximation
 _SHARPNESS_BY_ROUND = (1, 1.5, 2, 2)  # the inverse temperature of the softmax over a bag
@@ -67,7 +68,7 @@ class WitnessSearch(InstanceMember):
         for y_binary, binary_weight in one_vs_rest(y, weights):
             directions += [search(masks, y_binary, binary_weight) for masks in batches]
         self.directions = np.hstack(directions).reshape(len(scales), *y.shape[1:], len(train_masks))
-        self.centres = np.tensordot(sample.mean(axis=0), self.directions, 1)
+        self.centres = np.tensordot(sample.mean(axis=0, dtype=float), self.directions, 1)
 
     def _feature_scales(self, sample: Floats) -> Floats:
         """Return what to divide each feature by: its standard deviation, or inf if constant."""
@@ -84,7 +85,7 @@ class ScaledWitnessSearch(WitnessSearch):
     """The witness search on a copy of the bags, scaled and clipped as they are for distances."""
 
     def _fit_transformation(self, bags: Bags, seed: int) -> None:
-        self.scaler = distance_scaler(bags.instances)
+        self.scaler = shared_distance_scaler(bags)
 
     def _transform(self, bags: Bags) -> Bags:
         """Return the bags with scaled features, and extreme values clipped."""
@@ -117,13 +118,17 @@ class KernelWitnessSearch(ScaledWitnessSearch):
         self.kernel = KernelMap("rbf", 1 / (X.var(axis=0).sum() or 1), landmarks)
         self.projection = nystroem_projection(self.kernel.matrix(landmarks))
 
-    def _transform(self, bags: Bags) -> Bags:
+    def _transform(self, bags: Bags, dtype: type = np.float64) -> Bags:
         """Return the bags with each instance as its coordinates in the kernel's feature space.
 
         `weighted_sum` multiplies the instances' kernel with the landmarks by the `projection`.
         """
         scaled = super()._transform(bags).instances
-        return bags.with_instances(self.kernel.weighted_sum(scaled, self.projection))
+        return bags.with_instances(self.kernel.weighted_sum(scaled, self.projection, dtype))
+
+    def _transform_for_fit(self, bags: Bags) -> Bags:
+        """Return the coordinates of the training bags, in single precision if they are crowded."""
+        return self._transform(bags, np.float32 if is_crowded(bags) else np.float64)
 
 
 class WitnessCount(WitnessSearch):
@@ -225,7 +230,7 @@ def _search_directions(
 
 def _scale_to_unit_std(directions: Floats, sample: Floats) -> Floats:
     """Scale each column so that `sample` has a standard deviation of 1 along it, or else to 0."""
-    stds = (sample @ directions).std(axis=0)
+    stds = (directions.T.astype(sample.dtype) @ sample.T).std(axis=1, dtype=float)
     return directions / np.where(stds > 1e-12, stds, np.inf)  # less is rounding noise
 
 

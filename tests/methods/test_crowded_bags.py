@@ -1,0 +1,64 @@
+"""The shortcuts for very many instances in large bags give what the long way gives."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import miltool
+from miltool.methods.instance.wrapper import MIWrapper
+from miltool.numeric import prototypes
+
+
+def donors(n_bags, seed):
+    """Bags of 600 to 700 cells, of which a tenth are raised in the positive ones."""
+    rng, y = np.random.default_rng(seed), np.arange(n_bags) % 2
+    bags = [rng.normal(rng.normal(0, 0.1, 4), size=(rng.integers(600, 700), 4)) for _ in y]
+    for bag in bags[1::2]:
+        bag[rng.random(len(bag)) < 0.1, :2] += 2
+    return bags, y
+
+
+(BAGS, Y), (NEW, NEW_Y) = donors(12, 0), donors(10, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [("auto", 1e-3), ("mind", 1e-3), ("set_kernel", 0.05), ("miwrapper", 0.6)],
+)
+def test_crowded_bags_get_nearly_the_same_scores(name, tolerance, monkeypatch, tmp_path):
+    expected = miltool.make_method(name).fit(BAGS, Y).decision_function(NEW)
+    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
+    miltool.save_model(miltool.make_method(name).fit(BAGS, Y), tmp_path / "model")
+    scores = miltool.load_model(tmp_path / "model").decision_function(NEW)
+    assert 0 < np.abs(scores - expected).max() < tolerance
+    assert roc_auc_score(NEW_Y, scores) == roc_auc_score(NEW_Y, expected)
+
+
+def test_small_bags_are_never_crowded(monkeypatch):
+    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
+    assert miltool.MInD().fit([bag[:500] for bag in BAGS], Y).embedding_.prototypes_.dtype == float
+
+
+def test_miwrappers_curve_comes_from_trees_that_saw_no_bag_of_the_group(monkeypatch):
+    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
+    groups, fits, fit = np.arange(12) // 2, [], MIWrapper._fit
+    marked = [np.c_[bag, np.full(len(bag), group)] for bag, group in zip(BAGS, groups, strict=True)]
+
+    def spy(model, bags, y, weights):
+        fits.append(bags)
+        fit(model, bags, y, weights)
+
+    monkeypatch.setattr(MIWrapper, "_fit", spy)
+    MIWrapper().fit(marked, Y, groups=groups)
+    assert [bags.sizes.max() > 150 for bags in fits] == [True] + [False] * 5
+    for bags in fits:
+        assert set(np.bincount([int(bag[0, -1]) for bag in bags])) <= {0, 2}
+
+
+def test_removal_is_still_the_fall_in_the_set_kernels_score(monkeypatch):
+    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
+    model = miltool.SetKernel(calibrate=False).fit(BAGS, Y)
+    [scores] = model.instance_scores(NEW[1:2], by="removal")
+    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 10**9)
+    [expected] = model.fit(BAGS, Y).instance_scores(NEW[1:2], by="removal")
+    np.testing.assert_allclose(scores, expected, atol=0.05 * expected.std())
