@@ -1,6 +1,6 @@
 """How often `compare --populations` puts the right population first, and names one on noise.
 
-    python -m benchmarks.populations power|noise|designs [--trials N] [--jobs N]
+    python -m benchmarks.populations [power] [noise] [designs] [--trials N] [--jobs N]
 
 `power` and `noise` run the default methods on 40 generated donors. `designs` runs the two linear
 rows, which are quick, on noise in harder designs: few positive donors, other outcomes, several
@@ -94,10 +94,10 @@ def measured(part, trials, jobs=1, designs=NOISE_DESIGNS):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["power", "noise", "designs"])
+    parser.add_argument("parts", nargs="*", help="of power, noise and designs; by default all")
     parser.add_argument("--trials", type=int)
     parser.add_argument("--jobs", type=int, default=-1)
     asked = parser.parse_args()
-    for part in asked.parts:
+    for part in asked.parts or ("power", "noise", "designs"):
         print(f"\n{part}, in per cent of the trials")
         print(measured(part, asked.trials, asked.jobs).to_string(), flush=True)

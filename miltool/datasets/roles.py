@@ -235,6 +235,9 @@ def _columns_of_option(
             is_stale = str(name).isdigit() and table.has_header and detect_column(table, "bag")
             if column and not is_stale and (column not in model_features or option == "group"):
                 columns.append(column)
+        elif option == "keep" and options.is_optional(name):  # x and y, in case of a heat map
+            has_other_axes = any(c.array and c.name not in ("x", "y") for c in columns[1:])
+            columns += [column] if column and not has_other_axes else []
         elif option == "keep" and (matches := table.find_all(name)):
             columns += matches
         elif not column and option == "covariates" and options.is_optional(option):

@@ -128,6 +128,8 @@ class Experiment:
         The times at which to judge survival. The plan adds their metrics to `metrics`.
     baseline : str
         The label of the added method that uses the covariates alone, if there is one.
+    proportions : str
+        Likewise of the added method that uses the populations' shares alone.
     model : ModelRecord or None
         Set if the methods are a fitted model and its baseline, which are only scored.
     """
@@ -148,6 +150,7 @@ class Experiment:
     has_explicit_metrics: bool = True
     times: Sequence[float] = ()
     baseline: str = ""
+    proportions: str = ""
     model: ModelRecord | None = None
 
     @property

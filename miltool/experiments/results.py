@@ -291,6 +291,8 @@ class Run(BaseModel):
         The feature selection that was put in front of all the methods, as YAML.
     baseline : str
         The label of the model that uses only the covariates, if there are any.
+    proportions : str
+        The label of the model that uses only the populations' shares, if there are any.
     model : ModelRecord or None
         Set if the run is the evaluation of a fitted model, which is then its first method.
     config : str
@@ -322,6 +324,7 @@ class Run(BaseModel):
     quoted: list[str] = []
     select: str = ""
     baseline: str = ""
+    proportions: str = ""
     model: ModelRecord | None = None
     config: str = ""
     versions: dict[str, str] = {}

@@ -30,7 +30,7 @@ from miltool.experiments.fold_cache import FoldCache
 from miltool.experiments.preparation import PreparedDataset, prepare_dataset
 from miltool.experiments.results import DatasetRecord, MethodRecord
 from miltool.experiments.same_bags import mark_same_bags
-from miltool.methods.compose.proportions import PROPORTIONS_BY_TASK, ProportionsMethod
+from miltool.methods.compose.proportions import PROPORTIONS_BY_TASK
 from miltool.specs.building import warn_if_instance_learner, with_objective
 from miltool.specs.registry import WRAPPERS
 
@@ -65,7 +65,7 @@ class Plan:
         methods, estimator = self.experiment.methods, PROPORTIONS_BY_TASK[self.experiment.task]()
         record = _reference_record("proportions", methods)
         row = NamedEstimator(record, with_objective(estimator, self.experiment.metrics[0]))
-        return self.with_settings(methods=[*methods, row])
+        return self.with_settings(methods=[*methods, row], proportions=record.label)
 
     def with_baseline(self) -> "Plan":
         """Return a copy with a last method that uses the covariates alone, if there are any.
@@ -183,8 +183,7 @@ def compute_folds(
     of each data set that the workers get, and `n_values` its number of feature values.
     """
     for method, dataset in product(plan.experiment.methods, plan.datasets):
-        is_reference = isinstance(method.estimator, ProportionsMethod)
-        if not (is_reference or method.record.label == plan.experiment.baseline):
+        if method.record.label not in (plan.experiment.baseline, plan.experiment.proportions):
             warn_if_instance_learner(method.record.spec, dataset.train_data.bags)
         if not method.estimator.bag_tags().streams:
             try:

@@ -121,6 +121,7 @@ def score_experiment(
         quoted=list(experiment.quoted),  # the methods whose scores are only quoted from the paper
         select="" if experiment.select is None else inline_yaml(experiment.select),
         baseline=experiment.baseline,
+        proportions=experiment.proportions,
         model=experiment.model,
         config=experiment.text,
         versions=_library_versions(results.values()),

@@ -41,8 +41,8 @@ def methods_blocks(results: RunResults) -> list[Block]:
 
 def _model_sentences(run: Run) -> list[str]:
     """Describe each method once, or the saved model that was evaluated."""
-    methods = [m for m in run.methods if not m.instances_of and m.label != run.baseline]
-    methods = [method for method in methods if method not in _proportions_rows(run)]
+    added_rows = (run.baseline, run.proportions)
+    methods = [m for m in run.methods if not m.instances_of and m.label not in added_rows]
     version = (run.model.versions if run.model else run.versions).get("miltool")
     families: dict[str, list[MethodRecord]] = {}
     for method in methods:  # the points of a sweep make one family
@@ -203,12 +203,6 @@ def _covariate_sentences(run: Run) -> list[str]:
     return sentences
 
 
-def _proportions_rows(run: Run) -> list[MethodRecord]:
-    """Return the row that a run with populations adds, in a list; it follows the user's methods."""
-    rows = [m for m in run.methods if m.spec == {"type": "proportions"} and not m.instances_of]
-    return rows[-1:] if any(data.populations for data in run.datasets) else []
-
-
 def _population_sentences(run: Run) -> list[str]:
     """Say what the row of proportions is, and how the populations were tested."""
     if not (datasets := [data for data in run.datasets if data.populations]):
@@ -223,7 +217,7 @@ def _population_sentences(run: Run) -> list[str]:
     regression = f"a penalised {_REGRESSIONS[run.task]} regression on their standardised shares"
     return [
         f"The instances' populations were given by {columns}.",
-        *(f"The row '{row.label}' is {regression} of each bag." for row in _proportions_rows(run)),
+        *([f"The row '{run.proportions}' is {regression} of each bag."] if run.proportions else []),
         "A population's part in a bag's score was the sum of its instances' centred held-out "
         "scores, divided by the bag's size.",
         f"It was regressed on the outcome across bags{with_intercepts}.",

@@ -48,11 +48,17 @@ def describe_contrast(task: Task, classes: Sequence[str]) -> str:
 def population_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
     """Return a table of populations, with its verdict, for each method and data set.
 
-    In brief there are only the strongest populations of the first method. That method is fixed in
-    advance, as picking the one with the least p-value would name populations by chance.
+    In brief there are only the strongest populations of the first method, and the verdict of the
+    row of proportions. Picking the method with the least p-value would name populations by chance.
     """
     blocks, shown = list[Block](), set()
-    for dataset, cell, effects in cells_with_populations(results):
+    cells = list(cells_with_populations(results))
+    by_shares = {
+        dataset.name: _verdict(cell.method, effects)
+        for dataset, cell, effects in cells
+        if cell.method == results.run.proportions and not math.isnan(effects[0].p)
+    }
+    for dataset, cell, effects in cells:
         if is_brief and dataset.name in shown:
             continue
         shown.add(dataset.name)
@@ -64,10 +70,14 @@ def population_blocks(results: RunResults, is_brief: bool = False) -> list[Block
         listed = effects[:_MAX_BRIEF_ROWS] if is_brief else effects
         title = f"{cell.method} on {dataset.name}: each population's part in the score{within}, "
         title += f"{describe_contrast(results.task, dataset.classes)}, with 95% intervals."
-        notes = [_verdict(effects)]
-        if is_brief:
-            notes.append("populations.csv has every population for every method.")
-        blocks += [_grid(listed, title), Notes(notes)]
+        notes = [_verdict(cell.method, effects)]
+        notes += [by_shares[dataset.name]] if is_brief and dataset.name in by_shares else []
+        notes.append(
+            f"The p-values are one-sided, with Holm's correction for {len(effects)} tests."
+        )
+        if len(listed) < len(effects):
+            notes[-1] += f" Only the first {len(listed)} are shown here."
+        blocks += [_grid(listed, title), Notes(list(dict.fromkeys(notes)))]
     return blocks
 
 
@@ -89,15 +99,14 @@ def _grid(effects: Sequence[PopulationEffect], title: str) -> Grid:
     return Grid(title, list(columns), list(map(list, zip(*columns.values(), strict=True))))
 
 
-def _verdict(effects: Sequence[PopulationEffect]) -> str:
+def _verdict(method: str, effects: Sequence[PopulationEffect]) -> str:
     """Name the populations whose part differs significantly, or say that none does."""
-    correction = f"The p-values are one-sided, with Holm's correction for {len(effects)} tests."
     first, *others = effects
     if first.p >= ALPHA:
-        return f"No population is shown to lie behind the outcome. {correction}"
+        return f"For {method}, no population is shown to tell the outcome."
     names = [f"'{effect.population}'" for effect in others if effect.p < ALPHA]
-    then = f", then in {join_names(names) if len(names) < 4 else f'{len(names)} others'}"
-    return (
-        f"The score tells the outcome most clearly in '{first.population}' "
-        f"({describe_p(first.p)}){then if names else ''}. {correction}"
-    )
+    then = ""
+    if names:
+        then = f", then {join_names(names) if len(names) < 4 else f'{len(names)} others'}"
+    clearest = f"'{first.population}' tells the outcome most clearly ({describe_p(first.p)})"
+    return f"For {method}, {clearest}{then}."

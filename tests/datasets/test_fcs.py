@@ -251,3 +251,15 @@ def test_the_aml_study_goes_from_its_files_to_a_table(cli):
     )
     assert result.exit_code == 0, result.stderr
     assert "linear_probe" in result.stdout
+
+
+@needs_flowio
+@lenient
+def test_a_lone_file_is_one_bag():
+    with pytest.raises(DataError, match=r"one sample, without bag ids or labels.*\{bag\}\.fcs"):
+        load_dataset(fcs())
+    values = np.random.default_rng(0).normal(size=(24, 3))
+    table = pd.DataFrame(values, columns=["FSC-A", "CD3", "CD4"])
+    table = table.assign(donor=table.index // 3, label=table.index // 3 % 2)
+    model = miltool.fit(table, "linear_probe", bag="donor")
+    assert model.predict("a.fcs")["bag"].tolist() == ["a"]

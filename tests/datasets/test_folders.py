@@ -3,15 +3,17 @@
 import errno
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import miltool
 from miltool import MiltoolError, MiltoolWarning, load_dataset
 from miltool.core.bags import Feature
 from miltool.datasets.folders import stacking
-from tests.datasets.contents import load_new, strict
+from tests.datasets.contents import lenient, load_new, strict
 
 pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
@@ -141,3 +143,18 @@ def test_new_bags_need_only_their_ids(sheet, save):
     assert load_new(new, known, files="{bag}.npy").ids == ("08",)
     with pytest.raises(MiltoolError, match="3 features, but the model needs 2"):
         load_new(new, known[:2], files="{bag}.npy")
+
+
+@lenient
+@pytest.mark.usefixtures("in_an_empty_folder")
+def test_a_folder_may_hold_its_labels_and_its_model_takes_one_file():
+    Path("bags").mkdir()
+    rng = np.random.default_rng(0)
+    for number in range(8):
+        cells = pd.DataFrame(rng.normal(number % 2, size=(5, 2)), columns=["a", "b"])
+        cells.to_csv(f"bags/s{number}.csv", index=False)
+    labels = pd.DataFrame({"bag": [f"s{number}" for number in range(8)], "label": [0, 1] * 4})
+    labels.to_csv("bags/labels.csv", index=False)
+    Path("bags/~$notes.xlsx").write_bytes(b"a lock")
+    model = miltool.fit("bags", "linear_probe", labels="bags/labels.csv")
+    assert model.predict("bags/s3.csv")["bag"].tolist() == ["s3"]

@@ -20,6 +20,7 @@ with (FOLDER / "EXPECTED.tsv").open() as file:
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
 def test_expected(cli, row):
     pytest.importorskip("h5py" if ".h5" in row["command"] else "numpy")
+    pytest.importorskip("anndata" if ".h5ad" in row["command"] else "numpy")
     pytest.importorskip("flowio" if ".fcs" in row["command"] else "numpy")
     result = cli(*(FOLDER / w if (FOLDER / w).exists() else w for w in row["command"].split()))
     kind, _, word = row["expect"].partition(":")

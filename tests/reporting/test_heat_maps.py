@@ -1,6 +1,7 @@
 """Heat maps on pictures and for QuPath, and the bags' embeddings."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -115,3 +116,28 @@ def test_a_networks_embedding_gives_its_score(model):
     units = model.embed("slides.csv").set_index("bag").to_numpy()
     scores = (units @ weights.ravel() + bias.sum()) / 5
     assert scores.ravel() == pytest.approx(model.predict("slides.csv")["score"], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("layout", "is_upright"),
+    [("cloud", True), ("rounded cloud", True), ("sampled grid", False), ("staggered", False)],
+)
+def test_points_are_upright_dots_and_tiles_hang_as_in_an_image(model, layout, is_upright):
+    rng = np.random.default_rng(0)
+    cloud, cells = rng.normal(size=(2000, 2)), rng.permutation(10_000)[:2000]
+    grid = 256.0 * np.column_stack(np.divmod(cells, 100))
+    coords = {
+        "cloud": cloud,
+        "rounded cloud": cloud.round(1),
+        "sampled grid": grid,
+        "staggered": grid + np.outer(grid[:, 1] % 512, [0.5, 0]),
+    }[layout]
+    features = 9.0 * (coords[:, [1, 1]] > np.median(coords[:, 1]))  # the key ones have a high y
+    np.savez("s2.npz", features=features, coords=coords)
+    with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
+        model.explain("s2.npz", plot="p.png")
+    pixels = imread("p.png")[:, :600, :3]  # without the colour bar
+    is_coloured = np.ptp(pixels, axis=2) > 0.2
+    rows, is_bright = np.nonzero(is_coloured)[0], pixels[is_coloured][:, 1] > 0.5
+    assert (rows[is_bright].mean() < rows[~is_bright].mean()) == is_upright
+    assert is_coloured.mean() > 0.03

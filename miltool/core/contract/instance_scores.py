@@ -17,16 +17,17 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.caching import cache_scope
 from miltool.core.errors import DataError
 
-_BATCH_SIZE = 2048  # instances that are scored alone in one call
+# The most instances, and values, that are scored alone in one call. An embedding multiplies them.
+_BATCH_SIZE, _BATCH_CELLS = 2048, 2**19
 
 
 def singleton_scores(score_bags: Callable[[Bags], Floats], bags: Bags) -> Floats:
     """Return the score that each instance gets as a bag of its own."""
-    batches = []
+    batches, step = [], min(_BATCH_SIZE, max(1, _BATCH_CELLS // bags.n_features))
     with cache_scope(False):
         for chunk in bags.chunks():
-            for start in range(0, chunk.n_instances, _BATCH_SIZE):
-                rows = chunk.instances[start : start + _BATCH_SIZE]
+            for start in range(0, chunk.n_instances, step):
+                rows = chunk.instances[start : start + step]
                 batches.append(score_bags(Bags(rows, np.ones(len(rows)), bags.features)))
     scores = np.concatenate(batches)
     return scores if scores.ndim == 1 else of_predicted_class(scores, bags, score_bags(bags))

@@ -88,6 +88,8 @@ def _choose_matrix(data: Any, name: str) -> tuple[Matrix, list[str]]:
         raise DataError(f"it has no array '{name}'. {hint}")
     if not _is_numeric_matrix(values):
         raise DataError(f"'{name}' is not a matrix of numbers; choose with {flag('array')}.")
+    if values.shape[0] != data.n_obs:
+        raise DataError(f"it is damaged: '{name}' does not have a row for each of its cells.")
     names = data.var_names
     if isinstance(values, pd.DataFrame):
         names, values = values.columns, values.to_numpy(float)
