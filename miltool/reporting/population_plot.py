@@ -50,7 +50,7 @@ def population_plots(results: RunResults) -> list[Plot]:
 def draw_populations(effects: Sequence[PopulationEffect], test: Dataset, file_format: str) -> bytes:
     """Return an svg, pdf or png file with one model's populations on these bags."""
     contrast = describe_contrast(test.task_type, test.class_names)
-    title = f"95% intervals; filled if p < {ALPHA}"
+    title = f"95% intervals; filled: p<{ALPHA}"
     if math.isnan(effects[0].p):
         title = "Not tested"
     return render(partial(_draw, {title: effects}, contrast), file_format)
