@@ -156,7 +156,7 @@ def test_an_open_objective_is_the_first_metric_and_is_recorded(tmp_path):
     ("arguments", "message"),
     [
         ({"methods": [Broken]}, r"as in Broken\(\)"),
-        ({"data": 7}, "a data frame or a pair"),
+        ({"data": 7}, "a data frame, AnnData or a pair"),
         ({"data": (pd.DataFrame(BAGS[0]), Y)}, "use miltool.from_frame"),
         ({"label": "x"}, "these bags are loaded"),
         ({"lable": "x"}, "Did you mean 'label"),

@@ -324,7 +324,8 @@ def test_the_curves_of_three_classes_have_the_tables_area_where_probabilities_ti
 
 def test_leave_one_out_pairs_the_bags_of_two_files_in_any_order():
     bags = planted_bags(10)[0]
-    table = pd.read_csv(write_csv("a.csv", bags, t=[bag[:, 0].max() + bag[0, 1] for bag in bags]))
+    path = write_csv("a.csv", bags, t=[bag[:, 0].max() + bag[0, 1] for bag in bags])
+    table = pd.read_csv(path, dtype=str)  # as pandas 2 would round the last digit
     table[::-1].to_csv("b.csv", index=False)
     datasets = [{"path": name, "target": "t"} for name in ("a.csv", "b.csv")]
     config = {"datasets": datasets, "cv": {"splitter": "loo"}, "metrics": ["r2"]}
