@@ -12,6 +12,7 @@ import pytest
 
 import miltool
 from benchmarks import (
+    cells_speed,
     conformers,
     covariates,
     digits,
@@ -133,3 +134,12 @@ def test_survival_scores_each_method_beside_the_true_risk(monkeypatch):
     monkeypatch.setitem(survival.DESIGNS, "small", lambda rng, n: (3, k := rng.integers(3), 3, k))
     row = survival.on_slides("small", seed=0)
     assert 0.6 < row["statistics"] < row["true risk"] + 0.05
+
+
+def test_cells_speed_times_each_default_method_of_a_checkout(capsys):
+    cells_speed.print_tables([ROOT], ["shifted"], draws=1, folds=2, cells=30)
+    seconds, *aucs = capsys.readouterr().out.strip().split("\n\n")
+    assert seconds.splitlines()[1].split()[-4:] == ["linear_probe", "miccllr", "miwrapper", "all"]
+    *methods, total = map(float, seconds.split()[-8:])
+    assert 0 < sum(methods) < total + 0.05
+    assert [table.splitlines()[0] for table in aucs] == ["auc", "instance_auc"]
