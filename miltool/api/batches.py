@@ -13,7 +13,7 @@ import numpy as np
 
 from miltool.core import limits
 from miltool.core.bags import Bags
-from miltool.core.caching import cache_scope
+from miltool.core.caching import cache_scope, lasting_scope
 from miltool.experiments.computing.progress import progress_bar
 
 _Outputs = TypeVar("_Outputs")
@@ -28,7 +28,7 @@ def in_batches(function: Callable[[Bags], _Outputs], bags: Bags, name: str) -> l
         step = min(step, max(1, limits.CHUNK_CELLS // bags.n_features))
     starts = np.flatnonzero(np.diff(bags.offsets[:-1] // step, prepend=-1)).tolist()
     outputs, start_time = [], time.monotonic()
-    with progress_bar(name, unit="bags") as show_progress:
+    with progress_bar(name, unit="bags") as show_progress, lasting_scope():
         for first, last in pairwise([*starts, len(bags)]):
             with cache_scope():  # scores, probabilities and classes share their work
                 outputs.append(function(bags if len(starts) == 1 else bags[first:last]))

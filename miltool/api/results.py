@@ -304,15 +304,15 @@ class Results:
 
         It has a row for each tested instance, with its `dataset`, `bag`, `item` (its number in the
         bag) and `population`, and a column `score_<method>` with the mean over the repeats. Of
-        AnnData, the rows have the order and the index of `obs`.
+        AnnData, the rows have the order and the index of `obs`. Otherwise they come bag after bag,
+        and `bag` and `item` are the index.
         """
         if (table := run_of(self).instances) is None:
             hint = f"A run with {flag('populations')} writes it."
             raise DataError(f"{INSTANCES_FILE} is not with these results. {hint}")
-        has_names = (table["name"] != "").any()
-        return (
-            table.set_index("name").rename_axis(None) if has_names else table.drop(columns="name")
-        )
+        if (table["name"] != "").any():
+            return table.set_index("name").rename_axis(None)
+        return table.drop(columns="name").set_index(["bag", "item"])
 
     @property
     def metrics(self) -> pd.DataFrame:

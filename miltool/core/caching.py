@@ -15,6 +15,7 @@ from miltool.core.identity import describe_estimator, is_fingerprintable
 T = TypeVar("T")
 
 _CACHE: ContextVar[dict[Hashable, Any] | None] = ContextVar("cache", default=None)
+_LASTING: ContextVar[dict[Hashable, Any] | None] = ContextVar("lasting", default=None)
 
 
 @contextmanager
@@ -25,6 +26,25 @@ def cache_scope(enabled: bool = True) -> Iterator[None]:
         yield
     finally:
         _CACHE.reset(token)
+
+
+@contextmanager
+def lasting_scope() -> Iterator[None]:
+    """Keep what `lasting` computes throughout this block, whichever caches come and go in it."""
+    token = _LASTING.set({})
+    try:
+        yield
+    finally:
+        _LASTING.reset(token)
+
+
+def lasting(fitted: object, compute: Callable[[], T]) -> T:
+    """Return `compute()`, which depends on no data, and is kept for `fitted` in a lasting scope."""
+    if (kept := _LASTING.get()) is None:
+        return compute()
+    if id(fitted) not in kept:
+        kept[id(fitted)] = fitted, compute()
+    return kept[id(fitted)][1]
 
 
 def in_cache_scope() -> bool:

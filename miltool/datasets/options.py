@@ -110,12 +110,15 @@ class ReaderOptions(ParseOptions):
         The MATLAB variable that the option `bag` names.
     ignored : tuple of str
         The columns of the option `ignore`, which do not count towards the limit on features.
+    is_bags_file : bool
+        Whether the file is one of many that each hold a bag.
     """
 
     named_columns: tuple[str, ...] = ()
     as_text: bool = False
     bag_variable: str = ""
     ignored: tuple[str, ...] = ()
+    is_bags_file: bool = False
 
     def is_named(self, name: str, index: int) -> bool:
         """Return whether an option names the column with this name and this index from 0."""

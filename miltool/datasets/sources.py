@@ -27,7 +27,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
+from miltool.core.errors import (
+    DataError,
+    did_you_mean,
+    flag,
+    notify,
+    prefix_errors,
+    quoted_list,
+    warn,
+)
 from miltool.core.resources import check_path_encodable
 from miltool.datasets import catalogue
 from miltool.datasets.bag_rows import BagRows
@@ -36,6 +44,7 @@ from miltool.datasets.folders.bag_files import is_array_file
 from miltool.datasets.folders.listing import make_file_list
 from miltool.datasets.folders.patterns import FilePattern
 from miltool.datasets.folders.reading import read_listed_files
+from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import uncompressed_name
 from miltool.datasets.formats.parquet import list_parts
 from miltool.datasets.formats.readers import (
@@ -48,8 +57,8 @@ from miltool.datasets.formats.readers import (
 from miltool.datasets.formats.table import Table
 from miltool.datasets.joining import check_not_corrected, join_metadata, warn_of_unmatched_ids
 from miltool.datasets.names import is_counter_name, is_id_name
-from miltool.datasets.options import NONE, OPTION_DEFAULTS, STUDY_OPTIONS, Options
-from miltool.datasets.roles import detect_column, find_bags
+from miltool.datasets.options import COLUMN_OPTIONS, NONE, OPTION_DEFAULTS, STUDY_OPTIONS, Options
+from miltool.datasets.roles import detect_column, find_bags, may_hold_ids
 from miltool.datasets.selection import choose_bags
 
 Source: TypeAlias = str | Path | InMemory
@@ -138,6 +147,11 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     if options.parse.files is not None and not _holds_instances(path, table, options):
         return _read_bag_files(path, table, options, metadata)
     if options.parse.files is not None and _is_single_bag(table, options):
+        if unknown := quoted_list(
+            c.name for c in _unknown_columns(table, options) if c.is_categorical
+        ):
+            hint = f"If one of {unknown} has the ids of several, name it with {flag('bag')}."
+            notify(f"{path.name} is taken for one bag. {hint}")
         return _read_bag_files(path, *make_file_list(path, options), metadata)
     options = options.updated(files=None)
     return _join_and_choose(table, metadata, options), options
@@ -236,9 +250,28 @@ def _is_single_bag(table: Table, options: Options) -> bool:
     first = table.columns[0]
     ids = (c for c in table.columns if is_id_name(c.name) or (c is first and c.is_categorical))
     has_repeated_ids = any(1 < len(column.as_ids.values) < len(table) for column in ids)
+    has_repeated_ids |= any(map(_comes_in_runs, _unknown_columns(table, options)))
     detected = detect_column(table, "bag")
     is_named = options.roles.bag is not None and table.look_up(options.roles.bag)
     return not (has_repeated_ids or is_named or (detected and not is_counter_name(detected.name)))
+
+
+def _unknown_columns(table: Table, options: Options) -> list[Column]:
+    """Return the columns that a model's training data lacked, and that no option names."""
+    if not (table.has_header and options.expected and options.expected.features):
+        return []
+    features = (feature.name for feature in options.expected.features)
+    names = {name.casefold() for name in (*features, *options.expected.left_out)}
+    named = (name for option in COLUMN_OPTIONS for name in options.columns(option))
+    taken = {column for name in named for column in table.find_all(name)}
+    return [c for c in table.columns if not (c.name.casefold() in names or c in taken or c.array)]
+
+
+def _comes_in_runs(column: Column) -> bool:
+    """Return whether a column has several codes or words, each in one run of rows, as ids do."""
+    codes, values = column.as_ids
+    is_in_runs = np.count_nonzero(np.diff(codes)) + 1 == len(values)
+    return is_in_runs and 1 < len(values) <= len(codes) / 2 and may_hold_ids(column)
 
 
 def _with_catalogue_layout(options: Options, name: str) -> Options:

@@ -55,6 +55,7 @@ class SetKernelEmbedding(BagTransformer):
         The matrix that turns kernel values with the prototypes into coordinates.
     norm_sample_ : int or None
         For huge training data, the number of instances from which a bag's norm is estimated.
+        For crowded data, whose `prototypes_` are float32, it is None, and parts of the bag serve.
     prototypes_ : Bags
         The scaled prototype bags.
     scaler_ : object

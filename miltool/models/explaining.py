@@ -128,7 +128,9 @@ def explanation_table(
         table = table.sort_values("bag", kind="stable")
     table.insert(1, "prediction", np.asarray(query.model.predict(query.bags))[table["bag"]])
     table = table.assign(bag=np.array(query.data.ids, dtype=object)[table["bag"]])
-    return table.set_index(_NAME).rename_axis(None) if has_names else table.reset_index(drop=True)
+    if not has_names:
+        return table.reset_index(drop=True)
+    return table.fillna({_NAME: ""}).set_index(_NAME).rename_axis(None)  # a feature has no name
 
 
 def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataFrame:

@@ -28,6 +28,7 @@ from miltool.numeric.multiple_tests import holm
 # each pair of bags enters the estimate twice, which doubles the variance that the residuals show.
 _CROSS_VALIDATION_FACTOR = 2
 _ROUNDING = 1e-9
+_MAX_SCORE = 1e100  # so that squares are finite
 
 
 class PopulationEffect(NamedTuple):
@@ -130,7 +131,7 @@ def _parts(fold: ScoredFold, codes: Sequence[Ints], shares: Floats) -> Floats:
 
     `codes` has the instances' populations for each of the data's bags.
     """
-    scores = fold.scores.reshape(len(fold.scores), -1)
+    scores = _without_outliers(fold.scores.reshape(len(fold.scores), -1))
     sizes = np.array([len(codes[bag]) for bag in fold.bags])
     n_bags, n_populations = len(sizes), shares.shape[1]
     cells = np.concatenate([codes[bag] + n_populations * i for i, bag in enumerate(fold.bags)])
@@ -138,6 +139,19 @@ def _parts(fold: ScoredFold, codes: Sequence[Ints], shares: Floats) -> Floats:
     parts = np.column_stack(sums).reshape(n_bags, n_populations, -1) / sizes[:, None, None]
     parts -= shares[fold.bags, :, None] * parts.sum(axis=1).mean(axis=0)
     return np.where(np.abs(parts) > _ROUNDING * np.abs(scores).max(), parts, 0)
+
+
+def _without_outliers(scores: Floats) -> Floats:
+    """Cap the few scores that lie further beyond all others than those lie apart.
+
+    One artefact, such as a doublet, would otherwise move the average and so every part.
+    """
+    scores = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
+    n_extreme = min(max(1, len(scores) // 1000), (len(scores) - 1) // 4)  # at each end
+    low, high = np.partition(scores, [n_extreme, -1 - n_extreme], axis=0)[
+        [n_extreme, -1 - n_extreme]
+    ]
+    return np.clip(scores, 2 * low - high, 2 * high - low)
 
 
 def _contrast(values: Floats, outcome: Floats, folds: Ints, strata: Ints, groups: Any) -> _Contrast:
@@ -152,7 +166,13 @@ def _contrast(values: Floats, outcome: Floats, folds: Ints, strata: Ints, groups
     residuals = _residuals(values.reshape(len(x), -1), folds, strata)[0].reshape(values.shape)
     varies = np.square(x).sum(axis=0) > _ROUNDING * len(x)
     group_codes, group_ids = pd.factorize(groups)
-    df = min(len(x) - n_intercepts - 1, len(group_ids) - len(set(folds)) - 1)
+    df = len(x) - n_intercepts - 1.0
+    if (
+        varies.any()
+    ):  # the folds' intercepts cost groups only as far as the contrast is between them
+        group_means = pd.DataFrame(x).groupby(group_codes).transform("mean").to_numpy()
+        between_groups = np.square(group_means).sum() / np.square(x).sum()
+        df = min(df, round(len(group_ids) - 1 - between_groups * len(set(folds)), 6))
     if not varies.any() or df < 1:
         unknown = np.full(values.shape[1], np.nan)
         return _Contrast(unknown, unknown, np.nan)

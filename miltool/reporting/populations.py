@@ -20,8 +20,8 @@ from miltool.reporting.tables import describe_p, format_number, format_p, format
 ALPHA = 0.05
 _MAX_BRIEF_ROWS = 8
 NOT_TESTABLE = (
-    "The populations cannot be tested: too few bags that one model scored{within} differ in their "
-    "outcome."
+    "The populations cannot be tested: too few bags or groups that one model scored{within} differ "
+    "in their outcome."
 )
 
 

@@ -6,6 +6,7 @@ beside the features when the data was read. The tiles' size comes from the user,
 from their spacing. `flag` spells an option as the user writes it.
 """
 
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ from miltool.datasets.formats.registry import strip_file_suffix
 from miltool.datasets.names import axis_of
 
 _NUMERIC_ID = r"0\d|\d{19}|\d+[eE]\d"  # ids that parse as numbers, such as 007 or the well 1e3
+_EMBEDDING = r"(?i)umap|t.?sne|pca?.?\d|phate|diffmap"
+_MAX_LAYERS = 4  # tiles at one place, as of several stains
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -110,17 +113,20 @@ def _tile_spacing(coordinates: pd.DataFrame) -> tuple[float, bool]:
     Tiles of this width meet if they lie on a grid, however sparsely it is filled.
 
     The distance is the larger of those in x and in y, from each tile to its nearest neighbour. Its
-    first decile is returned. On a grid, few tiles share a place, and most lie a whole number of
-    half spacings from their neighbours. Halves allow for staggered rows and for a sparse sample.
+    first decile is returned. On a grid, at most a few tiles share a place. They lie a whole number
+    of half spacings from their neighbours, or else at much the same distance, as they do if the
+    grid is hexagonal, turned or uneven. Columns with names such as UMAP1 are never a grid.
     """
-    points = np.unique(coordinates.to_numpy(float), axis=0)
+    points, counts = np.unique(coordinates.to_numpy(float), axis=0, return_counts=True)
     if len(points) == 1:
         return 0.0, True
     distances, neighbours = KDTree(points).query(points, k=2, p=np.inf)
     spacing = float(np.quantile(distances[:, 1], 0.1, method="lower"))
     half_steps = 2 * (points[neighbours[:, 1]] - points) / spacing
+    near, far = np.quantile(np.hypot(*half_steps.T), [0.1, 0.5])  # 1 to 2.6 for random points
     is_aligned = (np.abs(half_steps - half_steps.round()) < 0.05).all(axis=1)
-    return spacing, bool(is_aligned.mean() > 0.5 and len(points) > 0.9 * len(coordinates))
+    is_grid = (is_aligned.mean() > 0.5 or far < 1.25 * near) and counts.max() <= _MAX_LAYERS
+    return spacing, bool(is_grid and not re.search(_EMBEDDING, str(coordinates.columns[0])))
 
 
 def _find_coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pytest
 
 import miltool
 from miltool.api import batches
+from tests.extras import needs_torch
 from tests.synthetic import planted_bags
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
@@ -45,3 +46,26 @@ def test_batches_give_the_same_tables_and_show_progress_only_when_slow(monkeypat
         steps = [(done, total) for each, done, total in updates if each == name]
         assert len(steps) > 2
         assert steps[-1][0] == steps[-1][1]
+
+
+@needs_torch
+def test_a_users_module_is_built_once_for_all_batches(monkeypatch):
+    import torch
+
+    built = []
+
+    class Mean(torch.nn.Module):
+        def __init__(self, n_features, n_outputs):
+            super().__init__()
+            built.append(1)
+            self.layer = torch.nn.Linear(n_features, n_outputs)
+
+        def forward(self, bag):
+            return self.layer(bag.mean(0))
+
+    bags, y, _ = planted_bags()
+    model = miltool.Model(miltool.make_method(Mean).set_params(epochs=1).fit(bags, y))
+    monkeypatch.setattr(batches, "_MIN_INSTANCES", 20)
+    built.clear()
+    model.predict(bags)
+    assert len(built) == 1

@@ -112,6 +112,30 @@ def test_a_large_matrix_is_read_twice_however_many_genes_it_has(monkeypatch):
     assert len(passes) == 3  # as the pack is found again
 
 
+def test_a_pattern_of_genes_is_read_in_one_pass_and_other_layers_in_none(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 500)
+    make_cells(sparse.csr_matrix)[0].write_h5ad("cells.h5ad")
+    with pytest.importorskip("h5py").File("cells.h5ad", "r+") as file:
+        del file["layers/doubled/data"]
+    passes, blocks = [], Matrix.blocks
+    monkeypatch.setattr(Matrix, "blocks", lambda matrix: passes.append(1) or blocks(matrix))
+    assert load_dataset("cells.h5ad", keep="g*", **ROLES).kept.shape == (240, 3)
+    assert len(passes) == 3
+
+
+def test_a_model_of_one_file_a_donor_leaves_a_large_matrix_on_disk(monkeypatch):
+    cells, _ = make_cells(sparse.csr_matrix)
+    for donor in cells.obs["donor"].unique():
+        cells[cells.obs["donor"] == donor].copy().write_h5ad(f"{donor}.h5ad")
+    cells.obs[["donor", "status"]].drop_duplicates().to_csv("donors.csv", index=False)
+    model = miltool.fit("donors.csv", "linear_probe", files="{donor}.h5ad", label="status")
+    cells.write_h5ad("cells.h5ad")
+    monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 500)
+    n_packs = len(list(Path("cache/bags").glob("*.npy")))
+    pd.testing.assert_frame_equal(model.predict("cells.h5ad"), model.predict("donors.csv"))
+    assert len(list(Path("cache/bags").glob("*.npy"))) > n_packs + 1
+
+
 def test_a_changed_matrix_is_packed_again(size):
     cells, counts = make_cells(sparse.csr_matrix)
     for factor in (1, 3):

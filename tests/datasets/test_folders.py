@@ -158,3 +158,11 @@ def test_a_folder_may_hold_its_labels_and_its_model_takes_one_file():
     Path("bags/~$notes.xlsx").write_bytes(b"a lock")
     model = miltool.fit("bags", "linear_probe", labels="bags/labels.csv")
     assert model.predict("bags/s3.csv")["bag"].tolist() == ["s3"]
+    several = pd.concat([cells.assign(tube=name) for name in "xyz"])
+    several.to_csv("several.csv", index=False)
+    with pytest.raises(MiltoolError, match="Name their column with --bag"):
+        model.predict("several.csv")
+    several.sort_index().to_csv("mixed.csv", index=False)
+    with pytest.warns(MiltoolWarning, match="taken for one bag. If one of 'tube'"):
+        model.predict("mixed.csv")
+    assert len(model.predict("mixed.csv", bag="tube")) == 3

@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import miltool
-from miltool.methods.instance.wrapper import MIWrapper
 from miltool.numeric import prototypes
 
 
@@ -23,7 +22,7 @@ def donors(n_bags, seed):
 
 @pytest.mark.parametrize(
     ("name", "tolerance"),
-    [("auto", 1e-3), ("mind", 1e-3), ("set_kernel", 0.05), ("miwrapper", 0.6)],
+    [("auto", 1e-3), ("mind", 1e-3), ("set_kernel", 0.05)],
 )
 def test_crowded_bags_get_nearly_the_same_scores(name, tolerance, monkeypatch, tmp_path):
     expected = miltool.make_method(name).fit(BAGS, Y).decision_function(NEW)
@@ -37,22 +36,6 @@ def test_crowded_bags_get_nearly_the_same_scores(name, tolerance, monkeypatch, t
 def test_small_bags_are_never_crowded(monkeypatch):
     monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
     assert miltool.MInD().fit([bag[:500] for bag in BAGS], Y).embedding_.prototypes_.dtype == float
-
-
-def test_miwrappers_curve_comes_from_trees_that_saw_no_bag_of_the_group(monkeypatch):
-    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
-    groups, fits, fit = np.arange(12) // 2, [], MIWrapper._fit
-    marked = [np.c_[bag, np.full(len(bag), group)] for bag, group in zip(BAGS, groups, strict=True)]
-
-    def spy(model, bags, y, weights):
-        fits.append(bags)
-        fit(model, bags, y, weights)
-
-    monkeypatch.setattr(MIWrapper, "_fit", spy)
-    MIWrapper().fit(marked, Y, groups=groups)
-    assert [bags.sizes.max() > 150 for bags in fits] == [True] + [False] * 5
-    for bags in fits:
-        assert set(np.bincount([int(bag[0, -1]) for bag in bags])) <= {0, 2}
 
 
 def test_removal_is_still_the_fall_in_the_set_kernels_score(monkeypatch):

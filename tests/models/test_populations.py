@@ -92,3 +92,23 @@ def test_only_shares_are_known_if_no_stratum_has_both_outcomes():
     assert table["share"].sum() == pytest.approx(1)
     assert len(table) == 3
     assert table.drop(columns="share").isna().all(axis=None)
+
+
+@pytest.mark.parametrize("artefact", [1e6, -np.inf])
+def test_one_extreme_score_changes_little(artefact):
+    rng = np.random.default_rng(6)
+    data = cohort([0, 1] * 12, rng)
+    scores = rng.normal(2 * (data.populations == "b") * data.bags.spread(data.y))
+    scores[np.argmax(data.populations == "a")] = artefact
+    assert effects(data, scores).query("p < 0.001").index[0] == "b"
+
+
+def test_sites_that_are_left_out_in_turn_allow_a_test_that_keeps_its_level():
+    rng, named = np.random.default_rng(7), []
+    for signal in [0] * 100 + [2]:
+        data = cohort([0, 1] * 15, rng, groups=np.arange(30) // 6)
+        of_site = rng.normal(signal, 0.3, 5)[data.bags.groups]
+        scores = rng.normal((data.populations == "b") * data.bags.spread(data.y * of_site))
+        named.append(effects(data, scores, n_folds=5)["p"].min() < 0.05)
+    assert named.pop()
+    assert np.mean(named) <= 0.08

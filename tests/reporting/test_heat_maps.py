@@ -120,17 +120,23 @@ def test_a_networks_embedding_gives_its_score(model):
 
 @pytest.mark.parametrize(
     ("layout", "is_upright"),
-    [("cloud", True), ("rounded cloud", True), ("sampled grid", False), ("staggered", False)],
+    [
+        *((layout, True) for layout in ("cloud", "rounded cloud")),
+        *((layout, False) for layout in ("sampled grid", "hexagonal", "uneven", "two stains")),
+    ],
 )
 def test_points_are_upright_dots_and_tiles_hang_as_in_an_image(model, layout, is_upright):
     rng = np.random.default_rng(0)
     cloud, cells = rng.normal(size=(2000, 2)), rng.permutation(10_000)[:2000]
     grid = 256.0 * np.column_stack(np.divmod(cells, 100))
+    full = 256.0 * np.column_stack(np.divmod(np.arange(1600), 40))
     coords = {
         "cloud": cloud,
         "rounded cloud": cloud.round(1),
         "sampled grid": grid,
-        "staggered": grid + np.outer(grid[:, 1] % 512, [0.5, 0]),
+        "hexagonal": (full + np.outer(full[:, 1] % 512, [0.5, 0])) * [1, 0.866],
+        "uneven": full + rng.uniform(-16, 16, full.shape),
+        "two stains": np.tile(grid, (2, 1)),
     }[layout]
     features = 9.0 * (coords[:, [1, 1]] > np.median(coords[:, 1]))  # the key ones have a high y
     np.savez("s2.npz", features=features, coords=coords)

@@ -16,6 +16,7 @@ written. The reference's `non_features` are its columns that stay out of the arr
 import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -82,7 +83,7 @@ def read_table(
     go into `instances`.
     """
     with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # or each bag warns
-        table = read_file(path, options)
+        table = read_file(path, replace(options, is_bags_file=True))
     _name_columns(table, set(reference.columns if reference else ()))
     excluded, numeric = reference.non_features if reference else set(), {}
     for index, column in enumerate(table.columns):

@@ -7,7 +7,7 @@ block of rows at a time.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,17 @@ class Matrix:
     shape: tuple[int, int]
     open: Callable[[], AbstractContextManager[Any]]
     path: Path | None = None
+    _last_columns: dict[int, NDArray[Any]] = field(default_factory=dict)
+
+    def column(self, index: int) -> NDArray[Any]:
+        """Return one column. Its neighbours are read too, as a pattern with * may ask for them."""
+        if index not in self._last_columns:
+            width = max(1, 4 * limits.CHUNK_CELLS // self.shape[0])
+            first = index - index % width
+            parts = [to_dense(block[:, first : first + width]).T for block in self.blocks()]
+            self._last_columns.clear()
+            self._last_columns.update(enumerate(np.hstack(parts), first))
+        return self._last_columns[index]
 
     def blocks(self) -> Iterator[Any]:
         """Yield all the rows in order, a few million values at a time, dense or sparse."""
@@ -82,8 +93,8 @@ class LazyCells:
         return replace(self, selections=(*self.selections, rows))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
-        parts = [to_dense(block[:, [self.index]])[:, 0] for block in self.matrix.blocks()]
-        return np.concatenate(parts).astype(self.dtype)[self.rows].astype(dtype or self.dtype)
+        cells = self.matrix.column(self.index)[self.rows].astype(self.dtype)
+        return cells.astype(dtype or self.dtype, copy=False)
 
 
 def feature_columns(matrix: Matrix, names: Sequence[str], options: ReaderOptions) -> list[Column]:
@@ -92,7 +103,7 @@ def feature_columns(matrix: Matrix, names: Sequence[str], options: ReaderOptions
     One bag's file is read whatever its size, and so is a column that an option gives a role.
     """
     n_rows, n_columns = matrix.shape
-    is_lazy = n_rows * n_columns > limits.MAX_LOADED_CELLS and options.files is None
+    is_lazy = n_rows * n_columns > limits.MAX_LOADED_CELLS and not options.is_bags_file
     check_shape(0 if is_lazy else n_rows, n_columns)
     cells: Any
     if is_lazy:

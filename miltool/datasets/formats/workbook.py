@@ -131,8 +131,7 @@ def _choose_sheet(book: calamine.CalamineWorkbook, options: ReaderOptions) -> st
     if others and options.array and not options.as_text:
         hint = did_you_mean(options.array, names)
         raise DataError(f"there is no sheet '{options.array}' for {flag('array')}. {hint}")
-    is_bags_file = options.files and not options.as_text  # whose warnings nobody sees
-    if is_bags_file and others and kinds[others[0]] == _TABLE:
+    if options.is_bags_file and others and kinds[others[0]] == _TABLE:  # nobody sees its warnings
         choice = flag("array", first)
         raise DataError(f"it has the sheets {quoted_list(with_data)}; choose, as in {choice}.")
     if others:

@@ -10,24 +10,20 @@ those of its base. `bags.mean` and `bags.pool` reduce the instances' values to o
 `bags.spread` repeats each bag's value for its instances.
 """
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.caching import cache_scope
-from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.folds import inner_folds
 from miltool.core.params import init_from_fields, with_more_parameters
 from miltool.core.scores import Objective, normalise_rows
 from miltool.learners.c45.tree import C45
 from miltool.learners.fitting import Learner, predict_scores
 from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_proba
-from miltool.numeric.prototypes import is_crowded
 
-_CALIBRATION_STEP = 5  # of crowded bags, the inner folds learn from every fifth instance
 _LEAVE_ONE_OUT_POOLING = {"mean": leave_one_out_mean, "max": leave_one_out_max}
 
 
@@ -118,33 +114,12 @@ class MIWrapper(_MIWrapper, SelfCalibrating):
     [0, 1, 0, 1]
     """
 
-    _revision = 2  # increased when predictions change, so that stored results are redone
-
     pooling: Literal["geometric", "mean", "max"] = "geometric"
     calibrate: bool | None = None
     objective: Objective | None = None
 
     def _default_learner(self) -> Learner:
         return C45()
-
-    def _calibration_scores(
-        self, tuned: Self, bags: Bags, y: Ints, weights: Floats
-    ) -> tuple[Ints, Floats]:
-        """Return the indices of the bags that inner folds test, and a row of scores for each.
-
-        On crowded bags, the folds' trees learn from a part of each bag, and score whole bags. Their
-        scores vary mostly with which bags they saw, so the curve comes out much the same.
-        """
-        if self.estimator is not None or not is_crowded(bags):
-            return super()._calibration_scores(tuned, bags, y, weights)
-        parts = [bag[::_CALIBRATION_STEP] for bag in bags]
-        thinned = Bags(np.vstack(parts), list(map(len, parts)), bags.features)
-        folds, scores = inner_folds(self.task_type, y, bags.groups, self._n_folds(bags)), []
-        for train, test in folds:
-            with cache_scope():
-                model = uncalibrated(tuned).fit(thinned[train], y[train], weights[train])
-                scores.append(model.score_new_bags(bags[test]))
-        return np.concatenate([test for _, test in folds]), np.concatenate(scores)[:, None]
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, a round of boosting, without copying them; score all the bags."""

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.caching import lasting
 from miltool.core.errors import ConfigError, warn
 from miltool.core.seeding import reseed, seeded
 from miltool.methods.neural.optimiser import AveragedAdamW
@@ -138,10 +139,14 @@ def predict_bags(estimator: Any, bags: Bags) -> list[tuple[Floats, Floats | None
         X = (bag - estimator.means_.astype(bag.dtype)) * estimator.scales_.astype(bag.dtype)
         return torch.as_tensor(X, dtype=torch.float32, device=device)
 
-    results = []
-    with reproducible_torch(bags, estimator.random_state, device), torch.no_grad():
+    def trained_module() -> Any:
         module = _build_module(estimator, standardise(bags[0]))
         module.load_state_dict({name: torch.tensor(a) for name, a in estimator.state_.items()})
+        return module
+
+    results = []
+    with reproducible_torch(bags, estimator.random_state, device), torch.no_grad():
+        module = lasting(estimator.state_, trained_module)  # for all the batches of a prediction
         for bag in bags:
             reseed(estimator.random_state)  # so that random draws do not depend on earlier bags
             outputs, scores = _forward(estimator, module, standardise(bag))
