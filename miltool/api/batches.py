@@ -21,9 +21,14 @@ _MIN_INSTANCES, _MAX_BATCHES = 5_000, 50  # smaller or more batches would cost t
 _QUIET_SECONDS = 2.0  # a shorter prediction shows no bar
 
 
-def in_batches(function: Callable[[Bags], _Outputs], bags: Bags, name: str) -> list[_Outputs]:
-    """Return what `function` gives for each run of bags, under a progress bar with this name."""
-    step = max(_MIN_INSTANCES, bags.n_instances // _MAX_BATCHES)
+def in_batches(
+    function: Callable[[Bags], _Outputs], bags: Bags, name: str, is_slow: bool = False
+) -> list[_Outputs]:
+    """Return what `function` gives for each run of bags, under a progress bar with this name.
+
+    A function that `is_slow` for each instance gets small batches, however few the instances are.
+    """
+    step = max(1 if is_slow else _MIN_INSTANCES, bags.n_instances // _MAX_BATCHES)
     if bags.is_large:  # a batch is loaded whole
         step = min(step, max(1, limits.CHUNK_CELLS // bags.n_features))
     starts = np.flatnonzero(np.diff(bags.offsets[:-1] // step, prepend=-1)).tolist()

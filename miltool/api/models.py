@@ -589,7 +589,9 @@ class Model:
         vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
         with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
             score = partial(explaining.scores_by_instance, query, by)
-            by_instance = joined(in_batches(score, dataset.bags, "explain"))
+            by_instance = joined(
+                in_batches(score, dataset.bags, "explain", is_slow=by == "removal")
+            )
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
             table = explaining.explanation_table(query, by_instance, by_feature, top, features or 5)
         if features and by_feature is None:

@@ -13,13 +13,13 @@ import numpy as np
 from miltool.api.batches import in_batches, joined
 from miltool.api.scoring_data import ScoringReader
 from miltool.core.contract.predictor import InstanceRule
-from miltool.core.errors import DataError, MiltoolError, as_command, flag, notify, quoted_list, warn
+from miltool.core.errors import DataError, MiltoolError, as_command, flag, notify, warn
 from miltool.datasets.dataset import Dataset
 from miltool.models.confounders import find_confounders, stratum_codes
 from miltool.models.outputs import instance_outputs
 from miltool.models.overlap import OnlyTrainingBagsError
 from miltool.models.populations import PopulationEffect, ScoredFold, population_effects
-from miltool.reporting.populations import NOT_TESTABLE
+from miltool.reporting.populations import describe_adjustment, why_not_testable
 
 
 def refuse_options_of_instances(options: Mapping[str, Any]) -> None:
@@ -54,12 +54,14 @@ def explain_populations(
 ) -> list[PopulationEffect]:
     """Return each population's effect on these bags, with a test only if they are unseen."""
     score = partial(instance_outputs, reader.estimator, classes=test.class_names, by=by)
-    fold = ScoredFold(np.arange(len(test.ids)), joined(in_batches(score, test.bags, "explain")))
+    scores = in_batches(score, test.bags, "explain", is_slow=by == "removal")
+    fold = ScoredFold(np.arange(len(test.ids)), joined(scores))
     confounders = find_confounders(test, (reader.training or {}).get("confounders", ()))
     effects = population_effects(test, [[fold]], stratum_codes(confounders))
-    within = f" within {quoted_list(confounders)}" if len(confounders.columns) else ""
+    covariates = [] if test.bags.covariates is None else list(test.bags.covariates)
+    within = describe_adjustment(list(confounders), covariates)
     if isnan(effects[0].difference):
-        warn(NOT_TESTABLE.format(within=within))
+        warn(why_not_testable(within))
     elif within:
-        notify(f"the differences are taken{within}, which predicts the outcome.")
+        notify(f"the differences are taken{within}.")
     return effects if is_unseen else [e._replace(low=nan, high=nan, p=nan) for e in effects]

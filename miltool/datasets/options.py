@@ -76,7 +76,7 @@ class ParseOptions:
         if not isinstance(self.labels, str | PathLike | None):
             raise DataError(
                 f"{flag('labels')} takes the path of a file. To use a data frame, merge it into "
-                "the instances' frame."
+                "the instances' frame, or into the `obs` of AnnData."
             )
         if self.separator is not None:
             object.__setattr__(self, "separator", _SEPARATORS.get(self.separator, self.separator))

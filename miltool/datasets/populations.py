@@ -17,6 +17,7 @@ UNKNOWN_POPULATION = "(unknown)"
 def read_populations(roles: Roles) -> pd.Categorical | None:
     """Return each instance's population, sorted by bag; None if the option names no column.
 
+    Names stay as written, as the clusters 1.1 and 1.10 differ, and "Unknown" may be a real one.
     Instances without a value make up a population of their own.
     """
     if (column := roles.column("populations")) is None:
@@ -35,6 +36,9 @@ def read_populations(roles: Roles) -> pd.Categorical | None:
             f"{option} does not vary within any bag. Name a column of kinds of instance, such as "
             f"cell types. For a column of whole bags, such as the batch, use {flag('subgroup')}."
         )
-    codes, names = per_instance.as_categories
-    values = np.array([*names, UNKNOWN_POPULATION], object)
-    return pd.Categorical(values[codes], pd.unique(values)).remove_unused_categories()
+    codes, names = per_instance.as_ids
+    if not column.is_nominal:  # a typed name may differ in its case
+        spellings = {name.casefold(): name for name in reversed(names)}
+        names = tuple(spellings[name.casefold()] for name in names)
+    values = np.array([*names, UNKNOWN_POPULATION], object)[codes]
+    return pd.Categorical(values, sorted(set(values)))

@@ -23,6 +23,7 @@ the user writes it.
 import os
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -136,8 +137,9 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     if is_folder or is_array_file(path) or _is_one_bag_by_format(path, options):
         if options.expected or (is_folder and metadata):
             return _read_bag_files(path, *make_file_list(path, options), metadata)
-        example = next(path.glob("[!.]*.*"), Path("a.npy")) if is_folder else path
-        pattern = flag("files", f"{example.parent.name or 'bags'}/{{bag}}{example.suffix}")
+        folder, files = (path, path.glob("[!.]*.*")) if is_folder else (path.parent, [path])
+        suffix = mode([file.suffix for file in files] or [".npy"])
+        pattern = flag("files", f"{folder.name or 'bags'}/{{bag}}{suffix}")
         kind = "a file of arrays" if is_array_file(path) else "one sample"
         problem = "a folder" if is_folder else f"{kind}, without bag ids or labels"
         hint = f"If each bag is a file, give a label sheet as the data, and add {pattern}."
@@ -195,7 +197,7 @@ def _read_metadata(options: Options) -> Table | None:
 
 def _join_and_choose(table: Table, metadata: Table | None, options: Options) -> Table:
     """Return a table of instances or of files with its metadata, and with only the chosen bags."""
-    chosen = joined = _attach_metadata(table, metadata, options)
+    chosen = joined = _attach_metadata(_without_unassigned(table, options), metadata, options)
     if options.design.where:
         files_bag = joined.bag if options.parse.files else None  # the files may have the outcome
         bag_rows = BagRows(joined, files_bag) if files_bag else find_bags(joined, options)
@@ -203,6 +205,20 @@ def _join_and_choose(table: Table, metadata: Table | None, options: Options) -> 
     if joined.joined_on:
         warn_of_unmatched_ids(joined, chosen, Path(str(options.parse.labels)).name, options)
     return chosen
+
+
+def _without_unassigned(table: Table, options: Options) -> Table:
+    """Leave out the named instances that have no bag, as demultiplexing leaves some cells.
+
+    In any other table an empty id is an error, since it may stand for the one above it.
+    """
+    ids = next(filter(None, map(table.look_up, options.columns("bag"))), None)
+    if not (table.instance_names and ids):
+        return table
+    if (has_id := ids.as_ids.codes >= 0).all() or not has_id.any():
+        return table
+    warn(f"left out the {np.sum(~has_id):,} of {len(table):,} cells that have no '{ids.name}'.")
+    return table.take(np.flatnonzero(has_id))
 
 
 def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> Table:

@@ -186,8 +186,10 @@ def compute_folds(
         if method.record.label not in (plan.experiment.baseline, plan.experiment.proportions):
             warn_if_instance_learner(method.record.spec, dataset.train_data.bags)
         if not method.estimator.bag_tags().streams:
+            selects = "" if plan.experiment.select is None else f" with {flag('select')}"
             try:
-                dataset.train_data.bags.refuse_if_large(f"{method.record.label} cannot stream them")
+                problem = f"{method.record.label}{selects} cannot stream them"
+                dataset.train_data.bags.refuse_if_large(problem)
             except DataError as error:
                 raise DataError(f"{dataset.record.name}: {error}") from None
     fold_cache = FoldCache(store, plan.experiment, plan.datasets, fresh)

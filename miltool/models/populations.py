@@ -7,7 +7,7 @@ both. Each part is regressed on the outcome, with a bag or a group of bags as th
 
 Only one model's scores are compared with each other: the average is that of one test fold, and the
 regression has an intercept for each fold. It also has one for each *stratum*, which is a value of a
-column such as the batch that predicts the outcome.
+column such as the batch that predicts the outcome, and a slope for each of the bags' covariates.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from scipy.special import (  # the distribution function of Student's t, and its
 )
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.inputs import as_singleton_bags
 from miltool.datasets.dataset import Dataset
 from miltool.numeric.multiple_tests import holm
 
@@ -83,12 +84,12 @@ def population_effects(
     n_populations, outcome = len(populations.categories), _outcome_columns(data)
     shares = np.array([np.bincount(bag, minlength=n_populations) / len(bag) for bag in codes])
     groups = np.arange(len(shares)) if data.bags.groups is None else data.bags.groups
-    strata = np.zeros(len(shares), np.intp) if strata is None else strata
+    nuisance = _nuisance_columns(data, strata)
     of_parts, of_shares = [], []
     for folds in repeats:
         bags = np.concatenate([fold.bags for fold in folds])
         fold_of_bag = np.repeat(np.arange(len(folds)), [len(fold.bags) for fold in folds])
-        design = outcome[bags], fold_of_bag, strata[bags], groups[bags]
+        design = outcome[bags], fold_of_bag, nuisance[bags], groups[bags]
         parts = np.concatenate([_parts(fold, codes, shares) for fold in folds])
         of_parts.append(_contrast(parts, *design))
         of_shares.append(_contrast(np.dstack([shares[bags]] * outcome.shape[1]), *design))
@@ -126,6 +127,19 @@ def _outcome_columns(data: Dataset) -> Floats:
     return target / (target.std() or 1)
 
 
+def _nuisance_columns(data: Dataset, strata: Ints | None) -> Floats:
+    """Return the standardised indicators of the strata and covariates, with 0 where unknown."""
+    table = pd.DataFrame(index=range(len(data.ids)))
+    if data.bags.covariates is not None:
+        encoded = as_singleton_bags(data.bags.covariates)  # categories become codes
+        for j, feature in enumerate(encoded.features or ()):
+            values = encoded.instances[:, j]
+            table[str(j)] = pd.Categorical(values) if feature.categories else values
+    table["stratum"] = pd.Categorical(np.zeros(len(table)) if strata is None else strata)
+    columns = pd.get_dummies(table, dtype=float)
+    return ((columns - columns.mean()) / columns.std()).fillna(0).to_numpy()
+
+
 def _parts(fold: ScoredFold, codes: Sequence[Ints], shares: Floats) -> Floats:
     """Return the parts of a fold's bags, in the shape (n_bags, n_populations, n_score_columns).
 
@@ -154,19 +168,21 @@ def _without_outliers(scores: Floats) -> Floats:
     return np.clip(scores, 2 * low - high, 2 * high - low)
 
 
-def _contrast(values: Floats, outcome: Floats, folds: Ints, strata: Ints, groups: Any) -> _Contrast:
-    """Regress each population's values on the outcome, within the folds and the strata.
+def _contrast(
+    values: Floats, outcome: Floats, folds: Ints, nuisance: Floats, groups: Any
+) -> _Contrast:
+    """Regress each population's values on the outcome, within the folds and given `nuisance`.
 
     `values` has the shape (n_bags, n_populations, n_columns), and `outcome` (n_bags, n_columns).
     The slopes of the columns are averaged. The variance is the larger of two estimates: the
     sandwich, which allows for groups and unequal spreads, and the classical one, which is steadier
     with few bags of a class. The degrees of freedom are few if a few groups carry the contrast.
     """
-    x, n_intercepts = _residuals(outcome, folds, strata)
-    residuals = _residuals(values.reshape(len(x), -1), folds, strata)[0].reshape(values.shape)
+    x, n_terms = _residuals(outcome, folds, nuisance)
+    residuals = _residuals(values.reshape(len(x), -1), folds, nuisance)[0].reshape(values.shape)
     varies = np.square(x).sum(axis=0) > _ROUNDING * len(x)
     group_codes, group_ids = pd.factorize(groups)
-    df = len(x) - n_intercepts - 1.0
+    df = len(x) - n_terms - 1.0
     if (
         varies.any()
     ):  # the folds' intercepts cost groups only as far as the contrast is between them
@@ -184,7 +200,7 @@ def _contrast(values: Floats, outcome: Floats, folds: Ints, strata: Ints, groups
     influence = pd.DataFrame(np.einsum("bc,bpc->bp", weights, residuals)).groupby(group_codes).sum()
     sandwich = np.square(influence.to_numpy()).sum(axis=0) * len(group_ids) / df
     classical = np.einsum("cd,bpc,bpd->p", weights.T @ weights, residuals, residuals)
-    classical /= len(x) - n_intercepts - 1
+    classical /= len(x) - n_terms - 1
     leverage = np.bincount(group_codes, np.square(weights).sum(axis=1))
     df = min(df, max(1, leverage.sum() ** 2 / np.square(leverage).sum() - 1))
     difference = slopes.mean(axis=1)
@@ -192,11 +208,11 @@ def _contrast(values: Floats, outcome: Floats, folds: Ints, strata: Ints, groups
     return _Contrast(difference, np.maximum(sandwich, classical), df)
 
 
-def _residuals(values: Floats, folds: Ints, strata: Ints) -> tuple[Floats, int]:
-    """Return the columns less an intercept for each fold and stratum, and the number of those."""
-    indicators = pd.get_dummies(strata, dtype=float).to_numpy()
-    table = pd.DataFrame(np.hstack([indicators, values]))
+def _residuals(values: Floats, folds: Ints, nuisance: Floats) -> tuple[Floats, int]:
+    """Return what the folds and `nuisance` leave of the columns, and the number of those terms."""
+    table = pd.DataFrame(np.hstack([nuisance, values]))
     centred = (table - table.groupby(folds).transform("mean")).to_numpy()
-    indicators, values = np.hsplit(centred, [indicators.shape[1]])
-    coefficients, _, rank, _ = np.linalg.lstsq(indicators, values, rcond=_ROUNDING)
-    return values - indicators @ coefficients, len(set(folds)) + int(rank)
+    nuisance, values = np.hsplit(centred, [nuisance.shape[1]])
+    axes, lengths, _ = np.linalg.svd(nuisance, full_matrices=False)
+    axes = axes[:, lengths > _ROUNDING * len(axes)]  # a column may be constant within each fold
+    return values - axes @ (axes.T @ values), len(set(folds)) + axes.shape[1]

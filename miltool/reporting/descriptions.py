@@ -18,6 +18,8 @@ from miltool.datasets.roles import EXPECTED_REASONS
 from miltool.datasets.summary import left_out_text
 from miltool.reporting.formats import one_line  # replaces line breaks by spaces
 
+_MAX_PANEL = 60  # features that are all listed, so that a stray one can be seen
+
 
 def info_text(info: dict[str, Any]) -> str:
     """Return a line for each property of a model or data set, omitting the empty ones."""
@@ -99,6 +101,7 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
     columns = [f"{role.replace('_', ' ')}: '{name}'" for role, name in info["columns"].items()]
     instance_labels = [f"{n} {label}" for label, n in (info["instance_truth"] or {}).items() if n]
     sizes = " to ".join(map(str, sorted({*info["bag_sizes"].values()})))  # min and max
+    n_shown = _MAX_PANEL if info["features"] <= _MAX_PANEL else 5
     return {
         "name": info["name"],
         "columns": ", ".join(columns),
@@ -107,7 +110,7 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
         "bags left out": _describe_excluded(info.get("excluded", {})),
         "files": info.get("files"),  # how many the instances came from
         "instances": f"{info['instances']} ({sizes} a bag)",
-        "features": f"{info['features']} ({quoted_list(info['feature_names'], max_shown=5)})",
+        "features": f"{info['features']} ({quoted_list(info['feature_names'], max_shown=n_shown)})",
         "nominal": quoted_list(info["nominal"]),  # the features that hold categories
         "left out": left_out_text(info["left_out"], max_shown=12),
         "missing values": info["missing_values"],

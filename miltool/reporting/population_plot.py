@@ -8,15 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from miltool.core.errors import quoted_list
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.results import RunResults
 from miltool.models.populations import PopulationEffect
-from miltool.reporting.panels import axis_label, wrap
+from miltool.reporting.formats import one_line
+from miltool.reporting.panels import wrap
 from miltool.reporting.plotting import COLOURS, GREY, Plot, render
-from miltool.reporting.populations import ALPHA, cells_with_populations, describe_contrast
+from miltool.reporting.populations import (
+    ALPHA,
+    cells_with_populations,
+    describe_adjustment,
+    describe_contrast,
+)
 
 _MAX_POPULATIONS, _MAX_PANELS, _MAX_DATASETS, _N_COLUMNS = 20, 9, 4, 3
+_MAX_LETTERS = 70
 _ROW_INCHES, _PANEL_INCHES = 0.2, 2.2
 
 _Panels = dict[str, Sequence[PopulationEffect]]  # by title
@@ -31,11 +37,11 @@ def population_plots(results: RunResults) -> list[Plot]:
     plots: list[Plot] = []
     for dataset in [data for data in results.run.datasets if data.name in by_dataset]:
         panels = by_dataset[dataset.name]
-        within = f", within {quoted_list(dataset.confounders)}" if dataset.confounders else ""
+        within = describe_adjustment(dataset.confounders, dataset.covariates)
         caption = (
-            f"{dataset.name}: how each population's part in the score differs between the "
-            f"outcomes{within}, with 95% intervals. A dot is filled if p < {ALPHA} after Holm's "
-            "correction. Each method has its own scale, and the first one sets the order."
+            f"{dataset.test_name or dataset.name}: how each population's part in the score differs "
+            f"between the outcomes{within}. The p-values have Holm's correction. Each method has "
+            "its own scale, and the first one sets the order."
         )
         if len(next(iter(panels.values()))) > _MAX_POPULATIONS:
             caption += f" Only the {_MAX_POPULATIONS} that come first for some method are drawn."
@@ -50,10 +56,7 @@ def population_plots(results: RunResults) -> list[Plot]:
 def draw_populations(effects: Sequence[PopulationEffect], test: Dataset, file_format: str) -> bytes:
     """Return an svg, pdf or png file with one model's populations on these bags."""
     contrast = describe_contrast(test.task_type, test.class_names)
-    title = f"95% intervals; filled: p<{ALPHA}"
-    if math.isnan(effects[0].p):
-        title = "Not tested"
-    return render(partial(_draw, {title: effects}, contrast), file_format)
+    return render(partial(_draw, {"": effects}, contrast), file_format)
 
 
 def _draw(panels: _Panels, contrast: str, figure: Figure) -> None:
@@ -62,18 +65,26 @@ def _draw(panels: _Panels, contrast: str, figure: Figure) -> None:
     by_rank = (e.population for rank in zip(*panels.values(), strict=True) for e in rank)
     chosen = list(dict.fromkeys(by_rank))[:_MAX_POPULATIONS]
     rows = [effect for effect in first if effect.population in chosen]
-    labels = [f"{axis_label(effect.population)} ({effect.share:.1%})" for effect in rows]
+    labels = [f"{_shortened(effect.population)} ({effect.share:.1%})" for effect in rows]
     n_columns = min(len(panels), _N_COLUMNS)
     n_rows, height = math.ceil(len(panels) / n_columns), _ROW_INCHES * len(rows) + 0.9
     width = max(n_columns, 1.6) * _PANEL_INCHES + 0.075 * max(map(len, labels)) + 0.3
-    figure.set(size_inches=(width, n_rows * height + 0.3), layout_engine="constrained")
+    figure.set(size_inches=(width, n_rows * height + 0.45), layout_engine="constrained")
     for index, (title, effects) in enumerate(panels.items()):
         axes = figure.add_subplot(n_rows, n_columns, index + 1, title="\n".join(wrap(title, 32)))
         by_name = {effect.population: effect for effect in effects}
         _draw_panel(axes, [by_name[row.population] for row in rows])
         axes.set_yticks(range(len(rows)), labels if index % n_columns == 0 else [""] * len(rows))
-    figure.supxlabel("\n".join(wrap(f"part in the score: {contrast}", 70)), fontsize=9)
+    key = "not tested" if math.isnan(first[0].p) else f"95% intervals; filled if p < {ALPHA}"
+    key += f"; {len(rows)} of {len(first)} populations" if len(rows) < len(first) else ""
+    figure.supxlabel("\n".join([*wrap(f"part in the score: {contrast}", 70), key]), fontsize=9)
     figure.supylabel("population (share)", fontsize=9)
+
+
+def _shortened(name: str) -> str:
+    """Return a name on a line. A long one loses its middle, as names may differ at either end."""
+    name, half = one_line(name), _MAX_LETTERS // 2
+    return name if len(name) <= _MAX_LETTERS else f"{name[:half]}…{name[-half:]}"
 
 
 def _draw_panel(axes: Axes, effects: Sequence[PopulationEffect]) -> None:

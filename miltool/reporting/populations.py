@@ -19,10 +19,23 @@ from miltool.reporting.tables import describe_p, format_number, format_p, format
 
 ALPHA = 0.05
 _MAX_BRIEF_ROWS = 8
-NOT_TESTABLE = (
-    "The populations cannot be tested: too few bags or groups that one model scored{within} differ "
-    "in their outcome."
-)
+
+
+def describe_adjustment(confounders: Sequence[str], covariates: Sequence[str]) -> str:
+    """Return words such as " within 'batch', given 'age'"; or "" if there are no such columns."""
+    parts = [f" within {quoted_list(confounders)}"] if confounders else []
+    return ",".join(parts + ([f" given {quoted_list(covariates)}"] if covariates else []))
+
+
+def why_not_testable(adjustment: str) -> str:
+    """Return the sentence for populations that have no test under this adjustment."""
+    if adjustment:
+        problem = "too few bags differ in their outcome, so it cannot be told apart from that"
+        return f"The populations cannot be tested:{adjustment}, {problem}."
+    return (
+        "The populations cannot be tested: the test bags of one model are too few, or have one "
+        f"outcome. Under cross-validation, try fewer folds with {flag('folds')}."
+    )
 
 
 def cells_with_populations(
@@ -62,13 +75,13 @@ def population_blocks(results: RunResults, is_brief: bool = False) -> list[Block
         if is_brief and dataset.name in shown:
             continue
         shown.add(dataset.name)
-        within = f" within {quoted_list(dataset.confounders)}" if dataset.confounders else ""
+        within = describe_adjustment(dataset.confounders, dataset.covariates)
         if math.isnan(effects[0].p):
-            hint = "" if dataset.held_out else f" With small folds, try fewer with {flag('folds')}."
-            blocks.append(Notes([NOT_TESTABLE.format(within=within) + hint]))
+            blocks.append(Notes([why_not_testable(within)]))
             continue
         listed = effects[:_MAX_BRIEF_ROWS] if is_brief else effects
-        title = f"{cell.method} on {dataset.name}: each population's part in the score{within}, "
+        tested = dataset.test_name or dataset.name
+        title = f"{cell.method} on {tested}: each population's part in the score{within}, "
         title += f"{describe_contrast(results.task, dataset.classes)}, with 95% intervals."
         notes = [_verdict(cell.method, effects)]
         notes += [by_shares[dataset.name]] if is_brief and dataset.name in by_shares else []

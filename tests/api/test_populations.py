@@ -158,3 +158,31 @@ def test_a_saved_model_is_tested_on_unseen_bags_only(cli):
         model.explain("cells.csv", top=3, populations="type")
     with pytest.warns(MiltoolWarning, match="populations.* has no effect"):
         model.predict("cells.csv", populations="type")
+
+
+def test_names_stay_as_written():
+    names = {
+        "t0": "1.1",
+        "t1": "1.10",
+        "t2": "Unknown",
+        "t3": "NA",
+        "t4": None,
+        "t5": "b",
+        "t6": "B",
+    }
+    cells().replace({"type": names}).to_csv("cells.csv", index=False)
+    found = miltool.load_dataset("cells.csv", populations="type").populations.categories
+    assert sorted(map(str.lower, found)) == ["(unknown)", "1.1", "1.10", "b", "na", "unknown"]
+
+
+def test_a_covariate_that_explains_a_population_leaves_it_unnamed():
+    table = cells()
+    donor = pd.factorize(table["bag"])[0]
+    table = table.assign(
+        batch=np.where(table["label"], "x", "y"), label=table["label"] ^ (donor < 4)
+    )
+    blind, adjusted = (
+        first(miltool.compare(table, "linear_probe", **QUICK, **{option: "batch"}))["p"]
+        for option in ("ignore", "covariates")
+    )
+    assert blind.min() < 0.05 < adjusted.min()

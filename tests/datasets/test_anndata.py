@@ -136,6 +136,25 @@ def test_a_model_of_one_file_a_donor_leaves_a_large_matrix_on_disk(monkeypatch):
     assert len(list(Path("cache/bags").glob("*.npy"))) > n_packs + 1
 
 
+def test_cells_without_a_donor_are_left_out(size):
+    cells, counts = make_cells(sparse.csr_matrix)
+    cells.obs.loc[cells.obs_names[:7], "donor"] = None
+    with pytest.warns(miltool.MiltoolWarning, match="the 7 of 240 cells that have no 'donor'"):
+        assert_holds(load_dataset(cells, **ROLES), cells, counts)
+
+
+def test_a_sheet_that_contradicts_the_files_is_asked_about():
+    cells, _ = make_cells()
+    for donor in cells.obs["donor"].unique():
+        cells[cells.obs["donor"] == donor].copy().write_h5ad(f"{donor}.h5ad")
+    sheet = cells.obs[["donor", "status"]].drop_duplicates()
+    sheet.assign(status=["no"] * 3 + ["yes"] * 9).to_csv("donors.csv", index=False)
+    options = {"files": "{donor}.h5ad", "label": "status"}
+    with pytest.raises(DataError, match="both tables have 'status'"):
+        load_dataset("donors.csv", **options)
+    assert list(load_dataset("donors.csv", ignore="status", **options).labels).count("no") == 3
+
+
 def test_a_changed_matrix_is_packed_again(size):
     cells, counts = make_cells(sparse.csr_matrix)
     for factor in (1, 3):

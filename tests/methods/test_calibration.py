@@ -190,3 +190,11 @@ def test_feature_scores_behind_a_selection_of_small_features_are_those_of_any_un
         model = make_method("{type: miccllr, select: {k: 1}, calibrate: false}").fit(some, y)
         scores.append(model.call_hook(model.combined_feature_scores, some))
     np.testing.assert_allclose(*scores, atol=0.1)
+
+
+def test_miwrappers_probabilities_survive_inner_folds_of_uneven_classes():
+    rng, y = np.random.default_rng(0), np.arange(81) % 2
+    bags = rng.normal(size=(81, 300, 3))
+    bags[y == 1, :4, :2] += 4
+    proba = miltool.MIWrapper().fit(bags[:21], y[:21]).predict_proba(bags[21:])[:, 1]
+    assert proba[y[21:] == 1].mean() - proba[y[21:] == 0].mean() > 0.5

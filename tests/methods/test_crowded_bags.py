@@ -45,3 +45,14 @@ def test_removal_is_still_the_fall_in_the_set_kernels_score(monkeypatch):
     monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 10**9)
     [expected] = model.fit(BAGS, Y).instance_scores(NEW[1:2], by="removal")
     np.testing.assert_allclose(scores, expected, atol=0.05 * expected.std())
+
+
+def test_miwrapper_is_calibrated_on_three_folds_of_whole_bags(monkeypatch):
+    monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
+    sizes, fit = [], miltool.MIWrapper._fit
+    monkeypatch.setattr(
+        miltool.MIWrapper, "_fit", lambda m, bags, *y: sizes.append(bags.sizes) or fit(m, bags, *y)
+    )
+    miltool.MIWrapper().fit(BAGS, Y)
+    assert len(sizes) == 1 + 3
+    assert {*np.concatenate(sizes)} == {*map(len, BAGS)}

@@ -35,10 +35,11 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
 
     Even a few differences may come from a wrong join, as those of a rare class would. A blank is
     not filled from the other table, as it may be a correction. It is asked about too, except in the
-    outcome, where the bags without a value are named and left out.
+    outcome, where the bags without a value are named and left out. Between a list of files and the
+    files, only the outcome is checked, and not against a placeholder that is the same in all.
     """
     bag_rows, table = roles.bag_rows, roles.table
-    if not table.joined_on:
+    if not table.metadata:
         return
     outcomes = roles.columns(*OUTCOME_OPTIONS, "outcomes")
     is_listed = table.metadata[0].rows[bag_rows.order[bag_rows.starts]] >= 0  # for each bag
@@ -50,6 +51,8 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
             if other is column or not all(map(bag_rows.is_bag_level, (column, other))):
                 continue
             used, unused = bag_rows.per_bag(column), bag_rows.per_bag(other)
+            if not (table.joined_on or (column in outcomes and unused.as_categories.values[1:])):
+                continue
             is_lost = (used.as_categories.codes < 0) & (unused.as_categories.codes >= 0)
             differs = used.differs_from(unused) | (is_lost & is_listed & (column not in outcomes))
             if not differs.any():

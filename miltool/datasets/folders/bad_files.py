@@ -13,6 +13,7 @@ from miltool.datasets.folders.patterns import ListedFile
 from miltool.datasets.formats.table import NO_INSTANCES
 from miltool.datasets.options import ParseOptions
 
+OTHER_FEATURES = "its features and those of bag"  # how that problem starts
 MISSING = "missing"  # the problem of a file that does not exist
 _MAX_EXAMPLES = 3  # shown if no file can be used, as all then have much the same problem
 _MAX_SKIPPED_NAMED = 20  # in a warning, which is repeated under every table of results
@@ -45,6 +46,8 @@ def check_files(
         hint = f"Use {flag('drop_empty', True)} to leave them out."
         if messages and any(sizes):
             hint = f"{flag('skip_bad_files', True)} goes on without such files."
+            if sum(problem.startswith(OTHER_FEATURES) for problem in problems) > len(files) / 10:
+                hint = f"Save them all with the features that they share; or {hint}"
         elif messages:
             messages, hint = _truncate(messages, _MAX_EXAMPLES), f"Check {flag('files')}."
         if empty:

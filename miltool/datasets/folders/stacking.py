@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, quoted_list
 from miltool.datasets.dataset import sample_indices
-from miltool.datasets.folders.bad_files import MISSING  # the problem of an absent file
+from miltool.datasets.folders.bad_files import MISSING, OTHER_FEATURES  # problems of files
 from miltool.datasets.folders.bag_files import FileContent, is_array_file, read_arrays
 from miltool.datasets.folders.bag_tables import has_header, read_table
 from miltool.datasets.folders.patterns import ListedFile
@@ -152,7 +152,7 @@ class Stacker:
             self.reference, self.reference_bag = outline, bag
         other_bag, other_width = self.reference_bag, self.reference.instances.shape[1]
         if differing := quoted_list(sorted(set(content.features) ^ set(self.reference.features))):
-            raise DataError(f"its features and those of bag '{other_bag}' differ in {differing}.")
+            raise DataError(f"{OTHER_FEATURES} '{other_bag}' differ in {differing}.")
         if width != other_width:
             raise DataError(f"it has {width} features, but bag '{other_bag}' has {other_width}.")
         with np.errstate(over="ignore"):  # too narrow a type leads to a second pass

@@ -31,6 +31,7 @@ _RUNNING = re.compile(
     r"time(stamp)?([lm]sw|\d|[mμun]?s|sec(ond)?s?|min)?|hdr(t|ce|se|v)"
     r"|events?(no|nr|num|number|id|idx|index|count(er)?)?|cell(no|nr|num|number|idx|index)"
 )
+_CLUSTERS = re.compile(r"(flowsom|phenograph|leiden|louvain|(meta)?cluster)\w*")  # added by tools
 _EXPORT_AGAIN = "Export it again as FCS 3.1."
 
 
@@ -124,7 +125,8 @@ def _to_column(name: str, detector: str, values: Floats) -> Column:
         _RUNNING.fullmatch(names.name_key(text)) or names.is_timestamp_name(text)
         for text in (name, detector)
     )
-    is_extra = is_running or names.is_sample_name(name) or names.is_patient_name(name)
+    is_derived = bool(_CLUSTERS.fullmatch(names.name_key(name)))
+    is_extra = is_running or is_derived or names.is_sample_name(name) or names.is_patient_name(name)
     is_feature = not (is_extra or names.axis_of(name)) and bool((values != values.round()).any())
     with np.errstate(over="ignore"):
         single = values.astype(np.float32)

@@ -46,6 +46,7 @@ def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Optio
         is_training = dataset.bags.spread(is_training)
     else:
         hint = f"If these label the instances, {instance_flag} makes a bag positive when any is."
+        hint += f" If they are of a donor's several samples, name those with {flag('bag')}."
         labels = rows.per_bag(column, "labels", hint)
     known = (*options.expected.classes, *options.expected.rest) if options.expected else ()
     codes, values = labels.categorize(is_training, known)

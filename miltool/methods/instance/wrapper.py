@@ -10,19 +10,23 @@ those of its base. `bags.mean` and `bags.pool` reduce the instances' values to o
 `bags.spread` repeats each bag's value for its instances.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.calibration import SelfCalibrating
+from miltool.core.caching import cache_scope
+from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
+from miltool.core.contract.inner_cv import QUICK_FOLDS
 from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.folds import inner_folds
 from miltool.core.params import init_from_fields, with_more_parameters
 from miltool.core.scores import Objective, normalise_rows
 from miltool.learners.c45.tree import C45
 from miltool.learners.fitting import Learner, predict_scores
 from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_proba
+from miltool.numeric.prototypes import is_crowded
 
 _LEAVE_ONE_OUT_POOLING = {"mean": leave_one_out_mean, "max": leave_one_out_max}
 
@@ -114,12 +118,35 @@ class MIWrapper(_MIWrapper, SelfCalibrating):
     [0, 1, 0, 1]
     """
 
+    _revision = 2  # increased when predictions change, so that stored results are redone
+
     pooling: Literal["geometric", "mean", "max"] = "geometric"
     calibrate: bool | None = None
     objective: Objective | None = None
 
     def _default_learner(self) -> Learner:
         return C45()
+
+    def _calibration_scores(
+        self, tuned: Self, bags: Bags, y: Ints, weights: Floats
+    ) -> tuple[Ints, Floats]:
+        """Return the indices of the bags that inner folds test, and a row of scores for each.
+
+        A bag's score lies near the log odds of the classes if few of its instances matter. A fold
+        with one more bag of a class would then shift all scores by more than they differ. So in
+        each fold the classes get the weights that they have among all the bags.
+        """
+        if self.estimator is not None:  # which may take no weights
+            return super()._calibration_scores(tuned, bags, y, weights)
+        n_folds = QUICK_FOLDS if is_crowded(bags) else self._n_folds(bags)
+        folds, scores = inner_folds(self.task_type, y, bags.groups, n_folds), []
+        for train, test in folds:
+            codes = y[train]
+            factors = np.bincount(y, weights)[codes] / np.bincount(codes, weights[train])[codes]
+            with cache_scope():
+                model = uncalibrated(tuned).fit(bags[train], codes, weights[train] * factors)
+                scores.append(model.score_new_bags(bags[test]))
+        return np.concatenate([test for _, test in folds]), np.concatenate(scores)[:, None]
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, a round of boosting, without copying them; score all the bags."""
