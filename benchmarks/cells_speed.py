@@ -2,9 +2,7 @@
 
     python -m benchmarks.cells_speed [--draws N] [--folds N] FOLDER... [--designs NAME...]
 
-Each of 40 donors has 3,000 cells of 30 features, of eight types in shares of its own, and a small
-offset of its own in every feature. In half of the donors one type is altered: it is a rare one that
-the others lack, it is more frequent, or it is shifted. Those cells are the key instances.
+There are 40 donors of 3,000 cells by 30 features; `donors` describes them.
 
 Seconds are CPU seconds a fold, on one core and after a short run that compiles. They leave out the
 scoring of instances, which `compare` does only where the key instances are known.
@@ -27,29 +25,8 @@ import pandas as pd
 import miltool
 
 DONORS, CELLS, FEATURES = 40, 3000, 30
-SHARES = np.array([0.3, 0.2, 0.15, 0.12, 0.1, 0.08, 0.05, 0])  # the last is the rare type
-DESIGNS = {"rare": 7, "frequent": 5, "shifted": 4}  # the type that is altered
-RARE_SHARE, FREQUENCY_RATIO, SHIFT, DONOR_OFFSET = 0.002, 1.8, 0.4, 0.15
-
-
-def donors(design, seed, cells=CELLS):
-    """A table with a cell a row: its donor, the donor's label, whether it is key, its features."""
-    rng, altered, tables = np.random.default_rng(seed), DESIGNS[design], []
-    centres = rng.normal(size=(len(SHARES), FEATURES))
-    for donor in range(DONORS):
-        label, shares = donor % 2, SHARES * rng.lognormal(0, 0.3, len(SHARES))
-        if label and design == "rare":
-            shares[altered] = RARE_SHARE * rng.lognormal(0, 0.5)
-        if label and design == "frequent":
-            shares[altered] *= FREQUENCY_RATIO
-        types = rng.choice(len(SHARES), cells, p=shares / shares.sum())
-        X = rng.normal(centres[types] + rng.normal(0, DONOR_OFFSET, FEATURES))
-        is_key = (types == altered) & bool(label)
-        if design == "shifted":
-            X[is_key, :5] += SHIFT
-        table = pd.DataFrame(X).add_prefix("marker")
-        tables.append(table.assign(bag=f"d{donor}", label=label, key=is_key.astype(int)))
-    return pd.concat(tables, ignore_index=True)
+EFFECTS = {"rare_share": 0.004, "frequency_ratio": 1.8, "shift": 0.3}
+DESIGNS = ("rare", "frequent", "shifted")
 
 
 def clock_the_methods():
@@ -74,13 +51,12 @@ def clock_the_methods():
     return seconds
 
 
-def run_one(design, seed, folds, cells):
+def run_one(folds):
     """Print each method's seconds a fold and AUCs, with the miltool that this process imports."""
     warnings.simplefilter("ignore")
     seconds, metrics = clock_the_methods(), ["auc", "instance_auc"]
-    for n_cells, n_folds in ((min(cells, 200), 2), (cells, folds)):
-        donors(design, seed, n_cells).to_csv("donors.csv", index=False, float_format="%.7g")
-        data = miltool.load_dataset("donors.csv", instance_truth="key")
+    for path, n_folds in (("short.csv", 2), ("donors.csv", folds)):
+        data = miltool.load_dataset(path, instance_truth="key")
         seconds.clear()
         start = time.process_time()
         results = miltool.compare(data, folds=n_folds, repeats=1, jobs=1, metrics=metrics)
@@ -91,11 +67,15 @@ def run_one(design, seed, folds, cells):
     print(table.to_json())
 
 
-def measured(checkout, *arguments):
-    from benchmarks.measuring import measure  # not at the top, as `run_one` has another checkout
+def measured(checkout, design, seed, folds, cells):
+    from benchmarks.donors import donors  # not at the top, as `run_one` has another checkout
+    from benchmarks.measuring import measure
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        command = [sys.executable, Path(__file__).resolve(), "--one", json.dumps(arguments)]
+        for path, size in (("short.csv", min(cells, 200)), ("donors.csv", cells)):
+            table = donors(design, seed, np.arange(DONORS) % 2, size, FEATURES, **EFFECTS)
+            table.drop(columns="type").to_csv(path, index=False, float_format="%.7g")
+        command = [sys.executable, Path(__file__).resolve(), "--one", folds]
         output = measure(command, one_core=True, PYTHONPATH=str(checkout)).output
     return pd.DataFrame(json.loads(output.splitlines()[-1]), dtype=float)
 
@@ -112,17 +92,21 @@ def print_tables(checkouts, designs, draws, folds, cells=CELLS):
         by = ["checkout"] if column == "seconds" else ["design", "checkout"]
         means = table[column].dropna().groupby([*by, "method"], sort=False).mean().unstack()
         print(f"\n{column}\n{means.round(digits).to_string(na_rep='')}")
+    if len(checkouts) == 2:
+        old, new = (table["auc"].xs(str(checkout), level="checkout") for checkout in checkouts)
+        change = (new - old).dropna().groupby(["method", "design"], sort=False).agg(["mean", "sem"])
+        print(f"\nthe second's auc less the first's\n{change.unstack().round(1).to_string()}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=2)
+    parser.add_argument("--draws", type=int, default=6)
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
-    parser.add_argument("--one", type=json.loads, help=argparse.SUPPRESS)
+    parser.add_argument("--one", type=int, help=argparse.SUPPRESS)
     parser.add_argument("checkouts", nargs="*", type=lambda path: Path(path).resolve())
     asked = parser.parse_args()
     if asked.one:
-        run_one(*asked.one)
+        run_one(asked.one)
     else:
         print_tables(asked.checkouts or [Path.cwd()], asked.designs, asked.draws, asked.folds)

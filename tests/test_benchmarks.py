@@ -20,9 +20,11 @@ from benchmarks import (
     growth,
     loading,
     network,
+    populations,
     probabilities,
     rows,
     simulation,
+    sparse,
     streaming,
     survival,
     trees,
@@ -143,3 +145,20 @@ def test_cells_speed_times_each_default_method_of_a_checkout(capsys):
     *methods, total = map(float, seconds.split()[-8:])
     assert 0 < sum(methods) < total + 0.05
     assert [table.splitlines()[0] for table in aucs] == ["auc", "instance_auc"]
+
+
+def test_the_simulation_of_populations_sees_a_batch_only_where_it_is_not_named():
+    for design in populations.NOISE_DESIGNS:
+        table, options = populations.noise_in_design(design, 0)
+        data = miltool.from_frame(table, populations="type", **options)
+        assert data.bags.n_features == populations.FEATURES
+    named = [populations.design_trial(design, 1).any() for design in ("batch, not named", "batch")]
+    assert named == [True, False]
+
+
+def test_sparse_measures_a_command(capsys):
+    pytest.importorskip("anndata")
+    sparse.print_table(400, 20, sparse.COMMANDS[:1])
+    name, _, _, gigabytes, _ = capsys.readouterr().out.split()
+    assert name == "info"
+    assert float(gigabytes) > 0

@@ -86,7 +86,7 @@ def population_effects(
     groups = np.arange(len(shares)) if data.bags.groups is None else data.bags.groups
     nuisance = _nuisance_columns(data, strata)
     of_parts, of_shares = [], []
-    for folds in repeats:
+    for folds in map(_on_one_scale, repeats):
         bags = np.concatenate([fold.bags for fold in folds])
         fold_of_bag = np.repeat(np.arange(len(folds)), [len(fold.bags) for fold in folds])
         design = outcome[bags], fold_of_bag, nuisance[bags], groups[bags]
@@ -145,7 +145,7 @@ def _parts(fold: ScoredFold, codes: Sequence[Ints], shares: Floats) -> Floats:
 
     `codes` has the instances' populations for each of the data's bags.
     """
-    scores = _without_outliers(fold.scores.reshape(len(fold.scores), -1))
+    scores = fold.scores
     sizes = np.array([len(codes[bag]) for bag in fold.bags])
     n_bags, n_populations = len(sizes), shares.shape[1]
     cells = np.concatenate([codes[bag] + n_populations * i for i, bag in enumerate(fold.bags)])
@@ -153,6 +153,18 @@ def _parts(fold: ScoredFold, codes: Sequence[Ints], shares: Floats) -> Floats:
     parts = np.column_stack(sums).reshape(n_bags, n_populations, -1) / sizes[:, None, None]
     parts -= shares[fold.bags, :, None] * parts.sum(axis=1).mean(axis=0)
     return np.where(np.abs(parts) > _ROUNDING * np.abs(scores).max(), parts, 0)
+
+
+def _on_one_scale(folds: Sequence[ScoredFold]) -> list[ScoredFold]:
+    """Return the folds' scores as columns, without outliers, and all with their average spread.
+
+    Folds' models differ in scale, as with other penalties. The widest would drown the rest.
+    """
+    scores = [_without_outliers(fold.scores.reshape(len(fold.scores), -1)) for fold in folds]
+    spreads = np.array([values.std(axis=0).mean() for values in scores])
+    varies = spreads > _ROUNDING * np.array([np.abs(values).max() for values in scores])
+    factors = spreads.mean() / np.where(varies, spreads, np.inf)
+    return list(map(ScoredFold, (fold.bags for fold in folds), map(np.multiply, scores, factors)))
 
 
 def _without_outliers(scores: Floats) -> Floats:

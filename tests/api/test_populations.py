@@ -179,7 +179,7 @@ def test_a_covariate_that_explains_a_population_leaves_it_unnamed():
     table = cells()
     donor = pd.factorize(table["bag"])[0]
     table = table.assign(
-        batch=np.where(table["label"], "x", "y"), label=table["label"] ^ (donor < 4)
+        batch=np.where(table["label"], "x", "y"), label=table["label"] ^ (donor < 2)
     )
     blind, adjusted = (
         first(miltool.compare(table, "linear_probe", **QUICK, **{option: "batch"}))["p"]

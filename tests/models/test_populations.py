@@ -52,6 +52,16 @@ def test_the_level_of_a_folds_scores_does_not_count():
     pd.testing.assert_frame_equal(effects(data, scores, None, 2), effects(data, raised, None, 2))
 
 
+def test_nor_does_their_scale():
+    rng = np.random.default_rng(1)
+    data = cohort([0, 1] * 12, rng)
+    scores = rng.normal(0.5 * (data.populations == "b") * data.bags.spread(data.y))
+    stretched = scores * np.repeat([1, 30], len(scores) // 2)
+    p_values = [effects(data, values, None, 2)["p"] for values in (scores, stretched)]
+    pd.testing.assert_series_equal(*p_values)
+    assert p_values[0].min() < 0.5
+
+
 def test_cross_validation_doubles_the_variance_and_an_interval_reaches_zero():
     rng = np.random.default_rng(2)
     data = cohort([0, 1] * 12, rng)
