@@ -51,7 +51,7 @@ def clock_the_methods():
     return seconds
 
 
-def run_one(folds):
+def run_one(folds, methods):
     """Print each method's seconds a fold and AUCs, with the miltool that this process imports."""
     warnings.simplefilter("ignore")
     seconds, metrics = clock_the_methods(), ["auc", "instance_auc"]
@@ -59,7 +59,7 @@ def run_one(folds):
         data = miltool.load_dataset(path, instance_truth="key")
         seconds.clear()
         start = time.process_time()
-        results = miltool.compare(data, folds=n_folds, repeats=1, jobs=1, metrics=metrics)
+        results = miltool.compare(data, methods, n_folds, repeats=1, jobs=1, metrics=metrics)
         total = time.process_time() - start - seconds["instances"]
     table = pd.DataFrame({metric: results.table(metric).iloc[:, 0] for metric in metrics})
     table["seconds"] = [seconds[type(miltool.make_method(m)).__name__] / folds for m in table.index]
@@ -67,7 +67,7 @@ def run_one(folds):
     print(table.to_json())
 
 
-def measured(checkout, design, seed, folds, cells):
+def measured(checkout, design, seed, folds, cells, methods):
     from benchmarks.donors import donors  # not at the top, as `run_one` has another checkout
     from benchmarks.measuring import measure
 
@@ -76,13 +76,14 @@ def measured(checkout, design, seed, folds, cells):
             table = donors(design, seed, np.arange(DONORS) % 2, size, FEATURES, **EFFECTS)
             table.drop(columns="type").to_csv(path, index=False, float_format="%.7g")
         command = [sys.executable, Path(__file__).resolve(), "--one", folds]
+        command += ["--methods", *methods] if methods else []
         output = measure(command, one_core=True, PYTHONPATH=str(checkout)).output
     return pd.DataFrame(json.loads(output.splitlines()[-1]), dtype=float)
 
 
-def print_tables(checkouts, designs, draws, folds, cells=CELLS):
+def print_tables(checkouts, designs, draws, folds, cells=CELLS, methods=None):
     runs = {
-        (design, seed, str(checkout)): measured(checkout, design, seed, folds, cells)
+        (design, seed, str(checkout)): measured(checkout, design, seed, folds, cells, methods)
         for design in designs
         for seed in range(draws)
         for checkout in checkouts
@@ -100,13 +101,15 @@ def print_tables(checkouts, designs, draws, folds, cells=CELLS):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=6)
+    parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    parser.add_argument("--methods", nargs="+")
     parser.add_argument("--one", type=int, help=argparse.SUPPRESS)
     parser.add_argument("checkouts", nargs="*", type=lambda path: Path(path).resolve())
     asked = parser.parse_args()
     if asked.one:
-        run_one(asked.one)
+        run_one(asked.one, asked.methods)
     else:
-        print_tables(asked.checkouts or [Path.cwd()], asked.designs, asked.draws, asked.folds)
+        checkouts = asked.checkouts or [Path.cwd()]
+        print_tables(checkouts, asked.designs, asked.draws, asked.folds, methods=asked.methods)

@@ -63,8 +63,8 @@ def noise_in_design(design, seed):
     if design == "3 samples a donor":
         samples = table["bag"] + "-" + (table.index % 3).astype(str)
         return table.assign(donor=table["bag"], bag=samples), {"group": "donor"}
-    if design.startswith("batch"):  # 80% of a batch has one label, and one type is shifted in it
-        batch = ((index % 2) ^ (index < DONORS // 5))[donor]
+    if design.startswith("batch"):  # 90% of a batch has one label, and one type is shifted in it
+        batch = ((index % 2) ^ (index < DONORS // 10))[donor]
         table.loc[(batch == 1) & (table["type"] == 0), table.columns[:5]] += 2
         named = {"subgroup" if design == "batch" else "ignore": "batch"}
         return table.assign(batch=batch), named

@@ -445,6 +445,8 @@ class Bags:
         for first, last in zip(starts, [*starts[1:], len(self)], strict=True):
             if self.is_large:
                 rows = np.concatenate([self[bag] for bag in range(first, last)], dtype=np.float64)
+                if self.file is not None:
+                    _unmap_pages(self.storage)
             else:
                 rows = self.instances[self.offsets[first] : self.offsets[last]]
             sizes, covariates = self.sizes[first:last], self._covariates_of(slice(first, last))
@@ -569,6 +571,17 @@ def tensor_to_array(values: Any) -> Any:
         return values
     is_half_precision = values.is_floating_point() and values.element_size() < 4
     return (values.float() if is_half_precision else values).numpy(force=True)
+
+
+def _unmap_pages(array: Any) -> None:
+    """Unmap what has been read of a memory map, which would count as the process's memory.
+
+    The system still caches the file, and maps a page again when it is needed.
+    """
+    while isinstance(array, np.ndarray):
+        array = array.base
+    if hasattr(mmap, "MADV_DONTNEED"):  # Windows lacks it
+        array.madvise(mmap.MADV_DONTNEED)
 
 
 def _memmap_location(array: Any, dtype: Any) -> tuple[str, int, tuple[int, ...], str] | None:

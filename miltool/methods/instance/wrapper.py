@@ -15,7 +15,6 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.caching import cache_scope
 from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
 from miltool.core.contract.inner_cv import QUICK_FOLDS
 from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
@@ -141,11 +140,13 @@ class MIWrapper(_MIWrapper, SelfCalibrating):
         n_folds = QUICK_FOLDS if is_crowded(bags) else self._n_folds(bags)
         folds, scores = inner_folds(self.task_type, y, bags.groups, n_folds), []
         for train, test in folds:
-            codes = y[train]
-            factors = np.bincount(y, weights)[codes] / np.bincount(codes, weights[train])[codes]
-            with cache_scope():
-                model = uncalibrated(tuned).fit(bags[train], codes, weights[train] * factors)
-                scores.append(model.score_new_bags(bags[test]))
+            counts, model = np.bincount(train, minlength=len(y)), uncalibrated(tuned)
+            shares = np.bincount(y, weights) / weights.sum()
+            factors = shares * len(train) / np.bincount(y, weights * counts)
+            model._fit_with_counts(
+                bags, y, weights * factors[y], counts
+            )  # shares the sorted columns
+            scores.append(model._scores(bags[test]))
         return np.concatenate([test for _, test in folds]), np.concatenate(scores)[:, None]
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
