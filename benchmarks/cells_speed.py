@@ -1,6 +1,6 @@
 """The default `compare` on generated donors of cells, in turn for each of some checkouts.
 
-    python -m benchmarks.cells_speed [--draws N] [--folds N] FOLDER... [--designs NAME...]
+    python -m benchmarks.cells_speed FOLDER... [--draws N] [--designs NAME...] [--methods NAME...]
 
 There are 40 donors of 3,000 cells by 30 features; `donors` describes them.
 

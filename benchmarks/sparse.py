@@ -3,7 +3,7 @@
     python -m benchmarks.sparse
 
 The file has 40 donors and 2,000 genes, of which a cell has a tenth. The memory is the resident set
-of one process, which includes the mapped pages of the 0.8 GB pack. It needs anndata.
+of one process, which includes whatever is mapped of the 0.8 GB pack. It needs anndata.
 """
 
 import tempfile

@@ -47,12 +47,17 @@ def test_removal_is_still_the_fall_in_the_set_kernels_score(monkeypatch):
     np.testing.assert_allclose(scores, expected, atol=0.05 * expected.std())
 
 
-def test_miwrapper_is_calibrated_on_three_folds_of_whole_bags(monkeypatch):
+def test_miwrapper_is_calibrated_on_three_folds_that_keep_groups_whole(monkeypatch):
     monkeypatch.setattr(prototypes, "_CROWDED_INSTANCES", 0)
-    sizes, fit = [], miltool.MIWrapper._fit
-    monkeypatch.setattr(
-        miltool.MIWrapper, "_fit", lambda m, bags, *y: sizes.append(bags.sizes) or fit(m, bags, *y)
-    )
-    miltool.MIWrapper().fit(BAGS, Y)
-    assert len(sizes) == 1 + 3
-    assert {*np.concatenate(sizes)} == {*map(len, BAGS)}
+    used, fit = [], miltool.MIWrapper._fit_with_counts
+
+    def spy(model, bags, y, weights, counts):
+        used.append(counts)
+        fit(model, bags, y, weights, counts)
+
+    monkeypatch.setattr(miltool.MIWrapper, "_fit_with_counts", spy)
+    miltool.MIWrapper().fit(BAGS, Y, groups=np.arange(12) // 2)
+    _, *folds = used
+    assert len(folds) == 3
+    assert (np.sum(folds, axis=0) == 2).all()  # each bag is left out once
+    assert all((counts[::2] == counts[1::2]).all() for counts in folds)
