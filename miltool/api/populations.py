@@ -40,7 +40,7 @@ def read_labelled_bags(
             raise DataError(f"{data.name} has no populations; load it with {flag('populations')}.")
         options = {name: value for name, value in options.items() if name != "populations"}
     try:
-        return reader.read_with_sites(data, options, by_position), True
+        return reader.read_for_evaluation(data, None, options, by_position), True
     except OnlyTrainingBagsError as error:
         notify(
             "the model was trained on these bags, so the differences say what it relies on, and "

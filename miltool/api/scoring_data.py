@@ -40,20 +40,11 @@ class ScoringReader:
     def read_for_evaluation(
         self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
     ) -> Dataset:
-        """Return the test set with all its covariates, and with training's columns of sites."""
-        read = partial(self._read, read_with_covariates, data, y, by_position)
-        return self._with_sites(read, data, options)
+        """Return the test set with all its covariates, and with training's columns of sites.
 
-    def read_with_sites(self, data: Any, options: Mapping[str, Any], by_position: bool) -> Dataset:
-        """Return what `read` does, and training's columns of sites."""
-        read = partial(self.read, data, None, by_position=by_position)
-        return self._with_sites(read, data, options)
-
-    def _with_sites(
-        self, read: Callable[[Mapping[str, Any]], Dataset], data: Any, options: Mapping[str, Any]
-    ) -> Dataset:
-        """Read with training's columns of sites too. As nobody asked, their faults stop nothing."""
-        extended = options
+        The user did not ask for those columns here, so a fault in them stops nothing.
+        """
+        read, extended = partial(self._read, read_with_covariates, data, y, by_position), options
         if self.training and is_source(data):
             extended = with_site_columns(self.training, options)
         if extended == options:

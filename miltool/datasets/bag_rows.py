@@ -49,7 +49,7 @@ class BagRows:
 
     def __init__(self, table: Table, id_column: Column) -> None:
         codes, values = id_column.as_ids
-        _check_no_totals(table)
+        check_no_totals(table)
         if (codes < 0).any():
             cell = f"{id_column.locate(int(codes.argmin()))}, column '{id_column.name}'"
             raise DataError(f"{cell} is empty. Fill it in, or delete the row if it is not data.")
@@ -132,8 +132,8 @@ class BagRows:
         return replace(column, locate=lambda i: f"bag '{self.ids[bags[i]]}', {column.locate(i)}")
 
 
-def _check_no_totals(table: Table) -> None:
-    """Raise if the table ends in a spreadsheet's row of totals, which would be read as a bag.
+def check_no_totals(table: Table) -> None:
+    """Raise if the table ends in a spreadsheet's row of totals, which would be read as data.
 
     Rows of other statistics may follow it. Alone they prove nothing, as SD is also stable disease.
     """

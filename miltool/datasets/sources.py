@@ -136,7 +136,9 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     is_folder, metadata = path.is_dir() and not list_parts(path), _read_metadata(options)
     if is_folder or is_array_file(path) or _is_one_bag_by_format(path, options):
         if options.expected or (is_folder and metadata):
-            return _read_bag_files(path, *make_file_list(path, options), metadata)
+            table, of_files = _read_bag_files(path, *make_file_list(path, options), metadata)
+            _check_one_bag_a_file(table, options)
+            return table, of_files
         folder, files = (path, path.glob("[!.]*.*")) if is_folder else (path.parent, [path])
         suffix = mode([file.suffix for file in files] or [".npy"])
         pattern = flag("files", f"{folder.name or 'bags'}/{{bag}}{suffix}")
@@ -157,6 +159,15 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
         return _read_bag_files(path, *make_file_list(path, options), metadata)
     options = options.updated(files=None)
     return _join_and_choose(table, metadata, options), options
+
+
+def _check_one_bag_a_file(table: Table, options: Options) -> None:
+    """Raise if files that are each taken for a bag have several values of a model's bag column."""
+    names = options.columns("bag")
+    ids = next((column for column in table.columns if column.name in names), None)
+    if ids and table.bag:
+        hint = "Each file in a folder is taken for one bag, so give such files one at a time."
+        BagRows(table, table.bag).per_bag(ids, hint=hint)
 
 
 def _is_one_bag_by_format(path: Path, options: Options) -> bool:

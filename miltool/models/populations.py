@@ -20,7 +20,7 @@ from scipy.special import (  # the distribution function of Student's t, and its
     stdtrit,
 )
 
-from miltool.core.bags import Floats, Ints
+from miltool.core.bags import Floats, Ints, Mask
 from miltool.core.inputs import as_singleton_bags
 from miltool.datasets.dataset import Dataset
 from miltool.numeric.multiple_tests import holm
@@ -84,13 +84,15 @@ def population_effects(
     n_populations, outcome = len(populations.categories), _outcome_columns(data)
     shares = np.array([np.bincount(bag, minlength=n_populations) / len(bag) for bag in codes])
     groups = np.arange(len(shares)) if data.bags.groups is None else data.bags.groups
-    nuisance = _nuisance_columns(data, strata)
+    nuisance, is_complete = _nuisance_columns(data, strata)
     of_parts, of_shares = [], []
     for folds in map(_on_one_scale, repeats):
         bags = np.concatenate([fold.bags for fold in folds])
         fold_of_bag = np.repeat(np.arange(len(folds)), [len(fold.bags) for fold in folds])
-        design = outcome[bags], fold_of_bag, nuisance[bags], groups[bags]
         parts = np.concatenate([_parts(fold, codes, shares) for fold in folds])
+        is_tested = is_complete[bags]
+        bags, fold_of_bag, parts = bags[is_tested], fold_of_bag[is_tested], parts[is_tested]
+        design = outcome[bags], fold_of_bag, nuisance[bags], groups[bags]
         of_parts.append(_contrast(parts, *design))
         of_shares.append(_contrast(np.dstack([shares[bags]] * outcome.shape[1]), *design))
     difference, variance, df = (np.mean(values, axis=0) for values in zip(*of_parts, strict=True))
@@ -127,8 +129,11 @@ def _outcome_columns(data: Dataset) -> Floats:
     return target / (target.std() or 1)
 
 
-def _nuisance_columns(data: Dataset, strata: Ints | None) -> Floats:
-    """Return the standardised indicators of the strata and covariates, with 0 where unknown."""
+def _nuisance_columns(data: Dataset, strata: Ints | None) -> tuple[Floats, Mask]:
+    """Return the standardised strata and covariates, and a mask of the bags that lack none.
+
+    Filling a gap with the mean would leave that bag unadjusted, so it is not tested.
+    """
     table = pd.DataFrame(index=range(len(data.ids)))
     if data.bags.covariates is not None:
         encoded = as_singleton_bags(data.bags.covariates)  # categories become codes
@@ -137,7 +142,8 @@ def _nuisance_columns(data: Dataset, strata: Ints | None) -> Floats:
             table[str(j)] = pd.Categorical(values) if feature.categories else values
     table["stratum"] = pd.Categorical(np.zeros(len(table)) if strata is None else strata)
     columns = pd.get_dummies(table, dtype=float)
-    return ((columns - columns.mean()) / columns.std()).fillna(0).to_numpy()
+    is_complete = table.dropna(axis=1, how="all").notna().all(axis=1).to_numpy()
+    return ((columns - columns.mean()) / columns.std()).fillna(0).to_numpy(), is_complete
 
 
 def _parts(fold: ScoredFold, codes: Sequence[Ints], shares: Floats) -> Floats:
@@ -190,6 +196,9 @@ def _contrast(
     sandwich, which allows for groups and unequal spreads, and the classical one, which is steadier
     with few bags of a class. The degrees of freedom are few if a few groups carry the contrast.
     """
+    unknown = np.full(values.shape[1], np.nan)
+    if not len(values):
+        return _Contrast(unknown, unknown, np.nan)
     x, n_terms = _residuals(outcome, folds, nuisance)
     residuals = _residuals(values.reshape(len(x), -1), folds, nuisance)[0].reshape(values.shape)
     varies = np.square(x).sum(axis=0) > _ROUNDING * len(x)
@@ -202,7 +211,6 @@ def _contrast(
         between_groups = np.square(group_means).sum() / np.square(x).sum()
         df = min(df, round(len(group_ids) - 1 - between_groups * len(set(folds)), 6))
     if not varies.any() or df < 1:
-        unknown = np.full(values.shape[1], np.nan)
         return _Contrast(unknown, unknown, np.nan)
     x, residuals = x[:, varies], residuals[:, :, varies]
     weights = x / np.square(x).sum(axis=0)

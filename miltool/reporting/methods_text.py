@@ -214,7 +214,7 @@ def _population_sentences(run: Run) -> list[str]:
     intercepts += [f"each value of {listed(confounders)}"] if confounders else []
     with_intercepts = f", with an intercept for {listed(intercepts)}" if intercepts else ""
     if covariates := list(dict.fromkeys(f"'{name}'" for d in datasets for name in d.covariates)):
-        with_intercepts += f", adjusted for {listed(covariates)}"
+        with_intercepts += f", adjusted for {listed(covariates)} (complete cases)"
     doubled = ", which was doubled to allow for cross-validation" if is_cross_validated else ""
     regression = f"a penalised {_REGRESSIONS[run.task]} regression on their standardised shares"
     return [

@@ -88,6 +88,7 @@ def population_blocks(results: RunResults, is_brief: bool = False) -> list[Block
         notes.append(
             f"The p-values are one-sided, with Holm's correction for {len(effects)} tests."
         )
+        notes[-1] += " A bag that lacks a covariate is not tested." if dataset.covariates else ""
         if len(listed) < len(effects):
             notes[-1] += f" Only the first {len(listed)} are shown here."
         blocks += [_grid(listed, title), Notes(list(dict.fromkeys(notes)))]

@@ -186,3 +186,13 @@ def test_a_covariate_that_explains_a_population_leaves_it_unnamed():
         for option in ("ignore", "covariates")
     )
     assert blind.min() < 0.05 < adjusted.min()
+
+
+def test_explain_adjusts_as_evaluate_does_for_covariates_that_got_no_weight():
+    table = cells("shifted")
+    donor = pd.factorize(table["bag"])[0]
+    table = table.assign(age=np.random.default_rng(0).normal(size=32)[donor], half=donor // 16)
+    model = miltool.fit(table, "set_kernel", ignore="type", holdout="half=1", covariates="age")
+    assert not model.estimator.needs_covariates
+    evaluated = model.evaluate(table, populations="type").populations[COLUMNS]
+    pd.testing.assert_frame_equal(model.explain(table, populations="type"), evaluated, rtol=1e-5)

@@ -132,8 +132,9 @@ def test_a_model_of_one_file_a_donor_leaves_a_large_matrix_on_disk(monkeypatch):
     cells.write_h5ad("cells.h5ad")
     monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 500)
     n_packs = len(list(Path("cache/bags").glob("*.npy")))
-    pd.testing.assert_frame_equal(model.predict("cells.h5ad"), model.predict("donors.csv"))
-    assert len(list(Path("cache/bags").glob("*.npy"))) > n_packs + 1
+    predictions = model.predict("cells.h5ad")
+    assert len(list(Path("cache/bags").glob("*.npy"))) == n_packs + 1
+    pd.testing.assert_frame_equal(predictions, model.predict("donors.csv"))
 
 
 def test_cells_without_a_donor_are_left_out(size):
@@ -153,6 +154,16 @@ def test_a_sheet_that_contradicts_the_files_is_asked_about():
     with pytest.raises(DataError, match="both tables have 'status'"):
         load_dataset("donors.csv", **options)
     assert list(load_dataset("donors.csv", ignore="status", **options).labels).count("no") == 3
+
+
+def test_a_folder_of_files_with_several_donors_each_is_refused():
+    cells, _ = make_cells()
+    model = miltool.fit(cells, "linear_probe", **ROLES)
+    Path("runs").mkdir()
+    del cells.obs["status"]
+    cells.write_h5ad("runs/run1.h5ad")
+    with pytest.raises(DataError, match="Each file in a folder is taken for one bag"):
+        model.predict("runs")
 
 
 def test_a_changed_matrix_is_packed_again(size):

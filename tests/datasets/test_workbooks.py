@@ -427,3 +427,37 @@ def test_an_archive_that_unpacks_to_too_much_is_refused():
     name = rewrite(book(), "xl/worksheets/sheet1.xml", lambda xml: xml + b" " * 2**26)
     with pytest.raises(DataError, match="500 times its size"):
         load_dataset(name)
+
+
+def test_a_summary_beside_the_table_is_left_out_but_a_column_past_a_spacer_is_not():
+    rows = [list(row) for row in (*ROWS, *BODY)]
+    rows[0] += ["", "Mean"]
+    rows[1] += ["", 0.5]
+    with pytest.warns(MiltoolWarning, match="beside the table, from F1"):
+        assert feature_names(load_dataset(book(rows))) == ["u", "v"]
+    assert contents(load_dataset(book([[*row[:3], "", row[3]] for row in ROWS]))) == EXPECTED
+
+
+def test_booleans_among_ones_and_zeros_are_those():
+    labels = [True, 1, 0, False]
+    rows = [
+        [name, label, 1.5 * i, 2]
+        for i, (name, label) in enumerate(zip("abcd", labels, strict=True))
+    ]
+    assert load_dataset(book([HEADER, *rows])).labels.tolist() == [1, 1, 0, 0]
+
+
+def test_a_title_as_wide_as_the_table_is_no_header():
+    labels = book(
+        [["Exported", "today"], [], ["bag", "label"], ["a", "yes"], ["b", "no"]], "l.xlsx"
+    )
+    data = book([[row[0], *row[2:]] for row in ROWS])
+    with pytest.warns(MiltoolWarning, match="starts on row 3"):
+        assert contents(load_dataset(data, labels=labels, label="label")) == EXPECTED
+
+
+def test_a_row_of_totals_in_a_bags_file_is_refused():
+    for name in "ab":
+        book([["cell", "u"], ["c1", 1.5], ["c2", 2.5], ["Total", 4]], f"{name}.xlsx")
+    with pytest.raises(DataError, match="row of totals"):
+        load_dataset(book([["bag", "label"], ["a", 0], ["b", 1]]), files="{bag}.xlsx")

@@ -122,3 +122,14 @@ def test_sites_that_are_left_out_in_turn_allow_a_test_that_keeps_its_level():
         named.append(effects(data, scores, n_folds=5)["p"].min() < 0.05)
     assert named.pop()
     assert np.mean(named) <= 0.08
+
+
+def test_gaps_in_a_covariate_do_not_let_its_effect_back_in():
+    rng = np.random.default_rng(8)
+    data = cohort([0, 1] * 60, rng)
+    age = rng.normal(2 * data.y)
+    scores = rng.normal((data.populations == "b") * data.bags.spread(age), 0.1)
+    assert effects(data, scores)["p"].min() < 0.001
+    covariates = pd.DataFrame({"age": np.where(np.arange(120) < 60, np.nan, age), "none": np.nan})
+    data = replace(data, bags=data.bags.with_covariates(covariates))
+    assert effects(data, scores)["p"].min() > 0.05

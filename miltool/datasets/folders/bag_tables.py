@@ -24,6 +24,7 @@ import numpy as np
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, MiltoolWarning
+from miltool.datasets.bag_rows import check_no_totals
 from miltool.datasets.folders.bag_files import FileContent, is_array_file
 from miltool.datasets.formats import layout
 from miltool.datasets.formats.cells import make_unique, sort_values
@@ -84,6 +85,7 @@ def read_table(
     """
     with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # or each bag warns
         table = read_file(path, replace(options, is_bags_file=True))
+    check_no_totals(table)
     _name_columns(table, set(reference.columns if reference else ()))
     excluded, numeric = reference.non_features if reference else set(), {}
     for index, column in enumerate(table.columns):

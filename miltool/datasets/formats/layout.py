@@ -116,8 +116,11 @@ def split_head(
             head = [*head[:i], (line, ["", *cells]), *head[i + 1 :]]
     n_filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
     median_filled = sorted(n_filled)[len(n_filled) // 2]
-    for start, (_, cells) in enumerate(head):
+    for start, (line, cells) in enumerate(head):
         names_a_role = 2 * n_filled[start] > median_filled and _names_a_role(head[start:], options)
+        is_set_apart = start + 2 < len(head) and head[start + 1][0] > line + 1  # by a blank line
+        if is_set_apart and not names_a_role and _names_a_role(head[start + 1 :], options):
+            continue  # a title that is as wide as the table
         if names_a_role or n_filled[start] >= median_filled - (0 if cells[0].strip() else 1):
             break
     has_header = options.header

@@ -53,6 +53,8 @@ def read(file: File, options: ReaderOptions) -> Table:
     _blank_errors(grid)
     if options.header is not False and (top := _find_two_row_header(grid, merges)) is not None:
         _join_header_rows(grid, merges, top)
+    _blank_side_tables(grid)
+    _unify_booleans(grid)
     is_filled = grid != ""
     rows, columns = np.flatnonzero(is_filled.any(axis=1)), np.flatnonzero(is_filled.any(axis=0))
     for (first, left), (last, _) in merges:  # only down: a title that was repeated would be a row
@@ -235,6 +237,29 @@ def _blank_errors(grid: _Grid) -> None:
         example = f"{grid[faults[0]].value} in {_address(*faults[0])}{others}"
         warn(f"error values count as missing: {example}.")
     grid[is_error] = ""
+
+
+def _blank_side_tables(grid: _Grid) -> None:
+    """Blank what stands past a blank column, if it ends in the upper half of the table."""
+    is_filled = grid != ""
+    columns = np.flatnonzero(is_filled.any(axis=0))
+    for start in columns[1:][np.diff(columns) > 1].tolist():
+        table, side = (np.flatnonzero(part.any(axis=1)) for part in np.hsplit(is_filled, [start]))
+        is_short = 2 * np.count_nonzero(table <= side[-1]) < len(table)
+        if is_short and start > columns[1]:  # one column of ids is no table yet
+            corner = _address(int(side[0]), start)
+            warn(f"what stands beside the table, from {corner} on, is left out.")
+            grid[:, start:] = ""
+            return
+
+
+def _unify_booleans(grid: _Grid) -> None:
+    """Turn TRUE and FALSE into 1 and 0 in a column that also has those numbers, as Excel counts."""
+    is_binary = (grid == 0) | (grid == 1)  # which is true of booleans too
+    is_boolean = np.zeros(grid.shape, bool)
+    is_boolean[is_binary] = [isinstance(value, bool) for value in grid[is_binary]]
+    is_mixed = is_boolean & (is_binary & ~is_boolean).any(axis=0)
+    grid[is_mixed] = grid[is_mixed].astype(float)
 
 
 def _find_two_row_header(grid: _Grid, merges: list[_Merge]) -> int | None:
