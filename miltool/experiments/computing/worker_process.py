@@ -52,7 +52,10 @@ def run_job_file(job_file: Path, data_file: Path) -> Path:
         job, data = pickle.loads(job_file.read_bytes()), _load_once(data_file)
     except Exception as error:
         raise TransferError(str(error)) from None
-    job_file.write_bytes(pickle.dumps(run_job(data, job)))
+    result = pickle.dumps(run_job(data, job))
+    with job_file.open("r+b") as stream:  # never made anew, in a folder that is being removed
+        stream.write(result)
+        stream.truncate()
     sys.stdout.flush()  # what a method printed would be lost when the pool kills this process
     return job_file
 
