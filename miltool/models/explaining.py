@@ -74,6 +74,10 @@ def scores_by_instance(query: ExplanationQuery, by: InstanceRule | None, bags: B
 
 def scores_by_class(model: Any, by: InstanceRule | None, bags: Bags) -> Floats:
     """Return the instance scores of clean bags, with a column for each of more than two classes."""
+    if not (by or model.per_class_):
+        scores = model._instance_scores_by_class(bags)
+        if scores is not None:  # all classes at once, and not once for each
+            return scores
     codes = range(len(model.classes_))
     return np.column_stack([_scores_for_class(model, code, by, bags) for code in codes])
 

@@ -79,7 +79,8 @@ def predict_outputs(
         outputs["survival"] = dict(zip(times, by_time, strict=True))
     if with_instances:
         instance_scores = instance_outputs(estimator, bags, classes)
-        if len(instance_scores) != bags.n_instances or np.isnan(instance_scores).any():
+        shape = (bags.n_instances, *outputs["scores"].shape[1:])
+        if instance_scores.shape != shape or np.isnan(instance_scores).any():
             raise MiltoolError("it did not give a number for each instance.")
         outputs["instance_scores"] = instance_scores
     return outputs

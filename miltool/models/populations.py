@@ -204,9 +204,8 @@ def _contrast(
     varies = np.square(x).sum(axis=0) > _ROUNDING * len(x)
     group_codes, group_ids = pd.factorize(groups)
     df = len(x) - n_terms - 1.0
-    if (
-        varies.any()
-    ):  # the folds' intercepts cost groups only as far as the contrast is between them
+    if varies.any():
+        # The folds' intercepts cost groups only as far as the contrast is between them.
         group_means = pd.DataFrame(x).groupby(group_codes).transform("mean").to_numpy()
         between_groups = np.square(group_means).sum() / np.square(x).sum()
         df = min(df, round(len(group_ids) - 1 - between_groups * len(set(folds)), 6))

@@ -1,8 +1,7 @@
-"""The bases of the methods that are a penalised linear model of a bag's mean of something.
+"""The bases of the methods that are a penalised linear model of a bag's mean instance.
 
-What is averaged is up to a subclass: the features themselves, or the indicators of an instance's
-kind. As the model is linear, a bag's score is the mean of the scores that its instances get as bags
-of their own. No calibration curve follows it, which would spoil that. The probabilities are sound
+As the model is linear, a bag's score is the mean of the scores that its instances get as bags of
+their own. No calibration curve follows it, which would spoil that. The probabilities are sound
 because the penalty is chosen for the held-out likelihood.
 """
 
@@ -15,7 +14,7 @@ from scipy.special import log_expit, logit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import of_predicted_class
+from miltool.core.contract.instance_scores import leave_one_out_mean, of_predicted_class
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import PositiveFloat, init_from_fields, with_more_parameters
@@ -28,8 +27,8 @@ from miltool.methods.embedded.base import embed, fit_embedding
 class LinearMethod(BagPredictor):
     """An embedding followed by a `LinearModel`, for any task.
 
-    A subclass writes `_make_embedding`, and `_instance_vectors` unless the embedding is the mean of
-    the features themselves. Fitting sets `embedding_` and `model_`.
+    A subclass writes `_make_embedding`, which must give the mean of a bag's features, as the model
+    scores instances too. Fitting sets `embedding_` and `model_`.
     """
 
     _streams = True  # it can read bags that are too large for memory, a chunk at a time
@@ -39,10 +38,6 @@ class LinearMethod(BagPredictor):
     def _make_embedding(self) -> BagTransformer:
         """Return the unfitted embedding."""
         raise NotImplementedError
-
-    def _instance_vectors(self, bags: Bags) -> Floats:
-        """Return a row for each instance, such that a bag's vector is the mean of its rows."""
-        return bags.instances
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         self.embedding_ = fit_embedding(self, self._make_embedding(), bags, y, weights)
@@ -63,13 +58,11 @@ class LinearMethod(BagPredictor):
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats:
         """Return the model at each instance; with over two classes, in a column for each."""
-        vectors = map(self._instance_vectors, bags.chunks())
-        return np.concatenate(list(map(self._vector_scores, vectors)))
+        return np.concatenate([self._vector_scores(chunk.instances) for chunk in bags.chunks()])
 
     def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each instance left out."""
-        scores = self._instance_scores_by_class(bag)
-        return (scores.sum(axis=0) - scores) / (len(scores) - 1)
+        return leave_one_out_mean(self._instance_scores_by_class(bag))
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
         """Return the bags' vectors, with named columns."""

@@ -143,9 +143,8 @@ class MIWrapper(_MIWrapper, SelfCalibrating):
             counts, model = np.bincount(train, minlength=len(y)), uncalibrated(tuned)
             shares = np.bincount(y, weights) / weights.sum()
             factors = shares * len(train) / np.bincount(y, weights * counts)
-            model._fit_with_counts(
-                bags, y, weights * factors[y], counts
-            )  # shares the sorted columns
+            # The same bags, with counts, so that the folds share the sorted columns.
+            model._fit_with_counts(bags, y, weights * factors[y], counts)
             scores.append(model._scores(bags[test]))
         return np.concatenate([test for _, test in folds]), np.concatenate(scores)[:, None]
 
