@@ -429,13 +429,21 @@ def test_an_archive_that_unpacks_to_too_much_is_refused():
         load_dataset(name)
 
 
-def test_a_summary_beside_the_table_is_left_out_but_a_column_past_a_spacer_is_not():
+def test_a_summary_beside_the_table_is_refused_but_a_column_past_a_spacer_is_not():
     rows = [list(row) for row in (*ROWS, *BODY)]
     rows[0] += ["", "Mean"]
     rows[1] += ["", 0.5]
-    with pytest.warns(MiltoolWarning, match="beside the table, from F1"):
-        assert feature_names(load_dataset(book(rows))) == ["u", "v"]
+    with pytest.raises(DataError, match="beside the table, from F1"):
+        load_dataset(book(rows))
     assert contents(load_dataset(book([[*row[:3], "", row[3]] for row in ROWS]))) == EXPECTED
+
+
+def test_a_column_of_ids_that_is_filled_only_at_the_top_is_not_dropped():
+    rows = [["bag", "label", "u"], *([f"b{i}", i % 2, i + 0.5] for i in range(8))]
+    for row, patient in zip(rows, ["patient", "p1", "p1"], strict=False):
+        row += ["", patient]
+    with pytest.raises(DataError, match=r"from E1 .* delete the blank column"):
+        load_dataset(book(rows))
 
 
 def test_booleans_among_ones_and_zeros_are_those():

@@ -25,7 +25,7 @@ from miltool.datasets.names import suggests_non_feature
 from miltool.datasets.options import ReaderOptions
 
 _CHUNK_BYTES = 2**24
-_MAX_COMPRESSION_RATIO = 500
+MAX_COMPRESSION_RATIO = 500
 _MAX_NON_FEATURES = 16  # columns of ids, labels and the like, allowed on top of `MAX_FEATURES`
 _READ_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -105,7 +105,7 @@ def read_bytes(path: Path) -> bytes:
     """Return a file's content, decompressed if its suffix says so.
 
     Content over the limit on size is refused. So is a likely decompression bomb: a file that,
-    past its first few chunks, has grown by more than `_MAX_COMPRESSION_RATIO`.
+    past its first few chunks, has grown by more than `MAX_COMPRESSION_RATIO`.
     """
     try:
         size = path.stat().st_size
@@ -119,9 +119,9 @@ def read_bytes(path: Path) -> bytes:
                 chunks.append(chunk)
                 n_bytes = sum(map(len, chunks))
                 check_bytes(n_bytes)
-                if opener and len(chunks) > 4 and n_bytes > _MAX_COMPRESSION_RATIO * file.tell():
+                if opener and len(chunks) > 4 and n_bytes > MAX_COMPRESSION_RATIO * file.tell():
                     raise DataError(
-                        f"it unpacks to more than the limit of {_MAX_COMPRESSION_RATIO} times its "
+                        f"it unpacks to more than the limit of {MAX_COMPRESSION_RATIO} times its "
                         "size. If you trust it, unpack it yourself."
                     )
             return b"".join(chunks)

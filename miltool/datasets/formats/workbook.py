@@ -28,14 +28,14 @@ from numpy.typing import NDArray
 from miltool.core.errors import DataError, did_you_mean, flag, notify, quoted_list, warn
 from miltool.datasets.formats import delimited, layout
 from miltool.datasets.formats.cells import number_to_text
-from miltool.datasets.formats.files import File, check_bytes
+from miltool.datasets.formats.files import MAX_COMPRESSION_RATIO, File, check_bytes
 from miltool.datasets.formats.table import NoRowsError, Table
 from miltool.datasets.options import ReaderOptions
 
 _Grid = NDArray[Any]
 _Merge = tuple[tuple[int, int], tuple[int, int]]
 _ZIP, _XLS = b"PK\3\4", b"\xd0\xcf\x11\xe0"  # how the files start; an encrypted one is like .xls
-_MAX_COMPRESSION_RATIO, _SMALL_BYTES = 500, 2**26  # as for any compressed file
+_SMALL_BYTES = 2**26  # a workbook that unpacks to less may have any compression ratio
 _MAX_CELLS_PER_BYTE, _SMALL_CELLS = 100, 2**23  # past both, a sheet is all but empty
 _PADDED_FORMAT = re.compile(r'((?:"[^"]*"|\\.)*)(00+)')  # such as 000, or "P"000
 _TABLE, _COVER, _EMPTY = "table", "cover", "empty"  # the kinds of sheets
@@ -53,7 +53,7 @@ def read(file: File, options: ReaderOptions) -> Table:
     _blank_errors(grid)
     if options.header is not False and (top := _find_two_row_header(grid, merges)) is not None:
         _join_header_rows(grid, merges, top)
-    _blank_side_tables(grid)
+    _refuse_side_tables(grid)
     _unify_booleans(grid)
     is_filled = grid != ""
     rows, columns = np.flatnonzero(is_filled.any(axis=1)), np.flatnonzero(is_filled.any(axis=0))
@@ -107,8 +107,8 @@ def _open_archive(content: bytes) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(content))
     size = sum(part.file_size for part in archive.infolist())
     check_bytes(size)
-    if size > max(_SMALL_BYTES, _MAX_COMPRESSION_RATIO * len(content)):
-        limit = f"the limit of {_MAX_COMPRESSION_RATIO} times its size"
+    if size > max(_SMALL_BYTES, MAX_COMPRESSION_RATIO * len(content)):
+        limit = f"the limit of {MAX_COMPRESSION_RATIO} times its size"
         raise DataError(f"it unpacks to more than {limit}. If you trust it, save it as CSV.")
     return archive
 
@@ -239,8 +239,11 @@ def _blank_errors(grid: _Grid) -> None:
     grid[is_error] = ""
 
 
-def _blank_side_tables(grid: _Grid) -> None:
-    """Blank what stands past a blank column, if it ends in the upper half of the table."""
+def _refuse_side_tables(grid: _Grid) -> None:
+    """Raise if what stands past a blank column ends in the upper half of the table.
+
+    It may be a summary, which is no data, or a sparse column, such as the ids that group some bags.
+    """
     is_filled = grid != ""
     columns = np.flatnonzero(is_filled.any(axis=0))
     for start in columns[1:][np.diff(columns) > 1].tolist():
@@ -248,9 +251,10 @@ def _blank_side_tables(grid: _Grid) -> None:
         is_short = 2 * np.count_nonzero(table <= side[-1]) < len(table)
         if is_short and start > columns[1]:  # one column of ids is no table yet
             corner = _address(int(side[0]), start)
-            warn(f"what stands beside the table, from {corner} on, is left out.")
-            grid[:, start:] = ""
-            return
+            raise DataError(
+                f"what stands beside the table, from {corner} on, may be a summary or a part of "
+                "it. Move it to another sheet, or delete the blank column before it to read it."
+            )
 
 
 def _unify_booleans(grid: _Grid) -> None:
