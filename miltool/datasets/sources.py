@@ -32,7 +32,6 @@ from miltool.core.errors import (
     DataError,
     did_you_mean,
     flag,
-    notify,
     prefix_errors,
     quoted_list,
     warn,
@@ -151,11 +150,7 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     if options.parse.files is not None and not _holds_instances(path, table, options):
         return _read_bag_files(path, table, options, metadata)
     if options.parse.files is not None and _is_single_bag(table, options):
-        if unknown := quoted_list(
-            c.name for c in _unknown_columns(table, options) if c.is_categorical
-        ):
-            hint = f"If one of {unknown} has the ids of several, name it with {flag('bag')}."
-            notify(f"{path.name} is taken for one bag. {hint}")
+        _check_no_column_of_ids(table, options)
         return _read_bag_files(path, *make_file_list(path, options), metadata)
     options = options.updated(files=None)
     return _join_and_choose(table, metadata, options), options
@@ -281,6 +276,17 @@ def _is_single_bag(table: Table, options: Options) -> bool:
     detected = detect_column(table, "bag")
     is_named = options.roles.bag is not None and table.look_up(options.roles.bag)
     return not (has_repeated_ids or is_named or (detected and not is_counter_name(detected.name)))
+
+
+def _check_no_column_of_ids(table: Table, options: Options) -> None:
+    """Raise if a table that would be one bag has an unknown column that may hold bag ids."""
+    for column in _unknown_columns(table, options):
+        if column.is_categorical and 1 < len(column.as_ids.values) < len(table):
+            raise DataError(
+                f"this may be one bag or several, as the model does not know '{column.name}'. If "
+                f"that has the bags' ids, add {flag('bag', column.name)}; if not, add "
+                f"{flag('ignore', column.name)}."
+            )
 
 
 def _unknown_columns(table: Table, options: Options) -> list[Column]:

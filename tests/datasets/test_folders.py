@@ -163,6 +163,7 @@ def test_a_folder_may_hold_its_labels_and_its_model_takes_one_file():
     with pytest.raises(MiltoolError, match="Name their column with --bag"):
         model.predict("several.csv")
     several.sort_index().to_csv("mixed.csv", index=False)
-    with pytest.warns(MiltoolWarning, match="taken for one bag. If one of 'tube'"):
+    with pytest.raises(MiltoolError, match=r"one bag or several.*--bag tube.*--ignore tube"):
         model.predict("mixed.csv")
+    assert model.predict("mixed.csv", ignore="tube")["bag"].tolist() == ["mixed"]
     assert len(model.predict("mixed.csv", bag="tube")) == 3
