@@ -5,7 +5,7 @@ MILTOOL := $(BIN)/miltool
 EXPERIMENTS ?= table1 table2 table3 readings mrmr microarray yeoh rivals extended birds calibration assumption assumption_networks attention
 
 .DEFAULT_GOAL := help
-.PHONY: help install table1 reproduce experiments reference test lint docs bench bench-all clean
+.PHONY: help install table1 reproduce experiments reference test lint stub site examples bench bench-all clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -31,6 +31,7 @@ reference: install ## For maintainers: run them into results/reference, which gi
 	done
 	$(MILTOOL) rank results/reference/table[123] --format md > results/reference/comparison.md
 	$(MILTOOL) report results/reference --force
+	$(MILTOOL) rank results/reference/extended --metric auc --diagram docs/images/ranks.svg --force > /dev/null
 
 # Reordered, the files with few but slow tests would come last, and leave a core idle.
 test: $(VENV)/.test ## Run the tests
@@ -42,8 +43,15 @@ lint: $(VENV)/.lint ## Run ruff and mypy, and check the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-docs: install ## Write docs/api.md and the type stub from the docstrings
-	$(BIN)/python docs/reference.py
+stub: install ## Write the type stub again, after adding a public name
+	$(BIN)/python -m tests.write_stub
+
+site: $(VENV)/.site ## Build the manual as a site; open site/index.html
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
+
+examples: install ## Run the guides, and put their output in the manual (needs the extras)
+	$(BIN)/python docs/tools/examples.py
 
 bench: install ## Time each row of Tables 1 and 2 beside WEKA (needs a JDK and WEKA 3.6)
 	$(BIN)/python -m benchmarks.rows
@@ -62,6 +70,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.test $(VENV)/.lint $(VENV)/.site: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@ $(VENV)/.core

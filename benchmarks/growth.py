@@ -5,7 +5,7 @@
 
 A cell is the CPU seconds to fit and then predict generated bags, on one core in a process of its
 own. From 200 bags of 5 instances, 10 features and 2 classes, one axis grows 10 and 100 times; the
-classes are tried on 1,000 bags. `--targets` has the sizes of docs/performance.md's first table.
+classes are tried on 1,000 bags. `--targets` tries many bags and many classes.
 To time another version, run this file from its checkout with `PYTHONPATH=.`.
 """
 

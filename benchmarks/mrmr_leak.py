@@ -1,6 +1,6 @@
 """What selecting features before cross-validation would claim, beside the honest figure.
 
-Leave-one-out errors of discrete naive Bayes on 30 features, as quoted in docs/mrmr.md.
+Leave-one-out errors of discrete naive Bayes on 30 features.
 """
 
 from sklearn.model_selection import LeaveOneOut, cross_val_predict

@@ -1,5 +1,5 @@
 # Ding and Peng's study of gene selection, but with the genes selected anew inside each fold.
-# docs/mrmr.md discusses the results.
+# docs/evidence/feature-selection.md discusses the results.
 name: microarray
 datasets: [colon, leukemia, lung, lymphoma, nci9]
 cv: {splitter: loo}

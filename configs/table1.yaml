@@ -1,5 +1,5 @@
 # Table 1 of the MICCLLR paper: MINB, and MICCLLR over each base learner, as the authors ran them.
-# docs/reproduction.md gives the evidence for this reading.
+# docs/evidence/reproduction.md gives the evidence for this reading.
 name: table1
 datasets: [musk1, musk2, elephant, fox, tiger]
 cv: {folds: 10, repeats: 10, splitter: weka}

@@ -1,5 +1,5 @@
 # Subtypes of child leukaemia: select genes and train on two thirds of the samples, and count the
-# errors on the other third. docs/mrmr.md discusses the results.
+# errors on the other third. docs/evidence/feature-selection.md discusses the results.
 # This is a reduced version of Yeoh et al.'s data: 248 samples, 2,526 pre-filtered genes and 6
 # subtypes, without the class "others" or the original split. So its figures do not compare with
 # those of the mRMR slides.

@@ -1,4 +1,4 @@
-# Made by `make docs`.
+# Made by `make stub`.
 
 from miltool.api.data import convert as convert
 from miltool.api.data import info as info

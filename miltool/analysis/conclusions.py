@@ -86,7 +86,7 @@ def _first_of_each_pair_wins(scores: pd.DataFrame, quoted: list[str]) -> tuple[b
     wins, total = (scores[::2] > scores[1::2].to_numpy()).sum(axis=1), scores.shape[1]
     counts = [f"{count} of {total} under {row.rpartition('_')[0]}" for row, count in wins.items()]
     return bool(wins.min() > total / 2), (
-        f"It must be ahead on most data sets under each booster, and is on {', '.join(counts)}."
+        f"It must be ahead on most data sets under each booster. It leads on {', '.join(counts)}."
     )
 
 

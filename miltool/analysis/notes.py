@@ -32,8 +32,8 @@ ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
 _MAX_DUMMY_GAP = 5  # points of accuracy
 _DURATION_NOTE = (
-    "A time is that of one fit, or of predicting its test bags: by the clock, on one thread, and "
-    "without importing or compiling."
+    "Each time is the wall-clock time of one fit, or of predicting one test set. It is measured on "
+    "one thread, and leaves out importing and compiling."
 )
 
 
@@ -103,7 +103,7 @@ def _confounder_notes(results: RunResults) -> Iterator[str]:
         yield (
             f"{prefix}{names} {verb} the outcome, so a method can score well merely by "
             f"recognising {it}. The {title} compares only bags with the same {names}, and the "
-            "paired tests go by that."
+            "paired tests use that metric."
         )
 
 
@@ -164,8 +164,8 @@ def _covariate_notes(results: RunResults) -> Iterator[str]:
         name = f"'{cell.method}' on {cell.dataset}" if len(run.datasets) > 1 else f"'{cell.method}'"
         if cell.method == run.baseline and cell.constant_folds:
             where = _describe_folds(results, cell, cell.constant_folds)
-            finding = f"The covariates alone told nothing{where}"
-            yield f"{finding}, and {name} gave all bags one score there."
+            finding = f"The covariates alone had no predictive value{where}"
+            yield f"{finding}, so the row {name} gave all bags the same score."
         if folds := cell.choices.get(COVARIATES_UNUSED):  # the text of that choice
             unused.append(name + _describe_folds(results, cell, len(folds.split())))
     if unused:

@@ -46,7 +46,7 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     data : str, Path, Dataset, DataFrame, tuple of (bags, labels) or Model
         Data as for `fit`, or else a model or its file.
     **options
-        How to read the data, as described in docs/data.md. A model takes none.
+        How to read the data; `miltool.load_dataset` lists these. A model takes none.
 
     Returns
     -------
@@ -96,7 +96,7 @@ def convert(
     force : bool, default=False
         Replace any other file too, but never an input.
     **options
-        How to read the data, as described in docs/data.md. `where` chooses the bags, but
+        How to read the data; `miltool.load_dataset` lists these. `where` chooses the bags, but
         `holdout`, `stratify`, `subgroup` and `covariates` are refused.
 
     Returns
@@ -161,7 +161,7 @@ def select(
     bins : int, default=None
         How many bins "quantile" makes. None means 5.
     **options
-        How to read the data, as described in docs/data.md.
+        How to read the data; `miltool.load_dataset` lists these.
 
     Returns
     -------

@@ -96,7 +96,7 @@ def compare(
     timing : bool, default=False
         Time each method by itself, and add the metrics `fit_seconds` and `predict_seconds`.
     **options
-        How to read the data, as described in docs/data.md. A list for `label` or `target`
+        How to read the data; `miltool.load_dataset` lists these. A list for `label` or `target`
         gives a column of the tables for each outcome.
 
     Returns

@@ -77,7 +77,7 @@ def fit(
         Also learn, by ten more fits, the prediction intervals or the sets of possible classes that
         `Model.predict` then gives. It is not for survival.
     **options
-        How to read the data, as described in docs/data.md. The model remembers them for new
+        How to read the data; `miltool.load_dataset` lists these. The model remembers them for new
         data. The bags that `holdout` names are left out, for `Model.evaluate` to score.
 
     Returns

@@ -179,8 +179,8 @@ class Model:
         self._saved_as = _identify(path)
         if record:
             errors.notify(
-                f"{record_path(path)} records the training bags and their ids, so that "
-                "tests can leave them out. Share the model without it."
+                f"{record_path(path)} identifies the training bags, so that an evaluation can "
+                "leave them out. If you share the model, do not share that file."
             )
 
     @with_reading_options
@@ -219,7 +219,7 @@ class Model:
         force : bool, default=False
             Let an output replace a file that miltool did not write, but never an input.
         **options
-            How to read the data, as described in docs/data.md. These override the options of
+            How to read the data; `miltool.load_dataset` lists these. These override the options of
             training. Here `positive` names the class that scores and metrics refer to. `keep` names
             columns of the data or of `labels` to copy to the result, with one value for each bag.
 
@@ -765,8 +765,7 @@ def describe_model(model: Model) -> dict[str, Any]:
     remarks += estimator.fit_remarks()
     holds_data = model._holds_data or holds_training_data(estimator)
     if holds_data:
-        hint = "share it only as you would the data"
-        remarks.append(f"The model holds training instances or bags' vectors; {hint}.")
+        remarks.append("The model holds some of the training data, so guard it like the data.")
     has_spec = isinstance(spec, dict) and "type" in spec
     return {
         "method": inline_yaml(spec) if has_spec else to_yaml_value(estimator),

@@ -26,41 +26,49 @@ from miltool.cli.running import run_and_print
     "--method SPEC",
     "specs",
     multiple=True,
-    help="A method to compare; give it once for each.  [default: auto and those that suit DATA]",
+    help="A method to compare. Repeatable.  [default: auto and a few others that suit DATA]",
 )
 @option(
     "--metric NAME",
     "metrics",
     multiple=True,
-    help="A metric to show; repeatable. auto optimises the first.  [default: by the task]",
+    help="A metric to show. Repeatable. Classifiers may set their threshold for the first one.  "
+    "[default: depends on the task]",
 )
 @options.at_option
 @options.out_option  # --out DIR
-@option("--name NAME", default="compare", help="The results go to DIR/NAME.")
+@option(
+    "--name NAME",
+    default="compare",
+    help="The name of the run and of its folder.  [default: compare]",
+)
 @options.reuse_option  # --reuse: take cached folds even for methods with the user's code
 @option(
     "--repeats N",
     type=click.IntRange(1),
-    help="Repeats of the folds, or fits with other seeds on a test set.  [default: 3, or 1 fit]",
+    help="How often to repeat the cross-validation. On a test set, how many seeds to fit with.  "
+    "[default: 3, or 1 on a test set]",
 )
-@option("--folds N", type=click.IntRange(2), help="Stratified folds.  [default: 10]")
-@option("--seed N", type=click.IntRange(0), default=0, help="Seeds the folds.  [default: 0]")
-@option("--test FILE", help="Fit on DATA and score these bags, without folds.")
+@option("--folds N", type=click.IntRange(2), help="The number of folds.  [default: 10]")
+@option("--seed N", type=click.IntRange(0), default=0, help="The seed of the folds.  [default: 0]")
+@option("--test FILE", help="Train on DATA and test on this file, in place of cross-validation.")
 @options.select_option
 @option(
     "--train-size N",
     type=float,
     multiple=True,
-    help="Train on N bags of each fold, or on a share up to 1. Repeat it for a learning curve.",
+    help="Train on only N bags in each fold. A number up to 1 is a share of the bags. Repeat the "
+    "option for a learning curve.",
 )
 @options.timing_option
 @options.jobs_option
 @options.plugin_option  # --plugin: run a file that registers the user's own methods
 @partial(data_options, per_outcome=("--label", "--target", "--positive"))
 def compare(data: tuple[str, ...], specs: tuple[str, ...], out: Path, **settings: Any) -> None:
-    """Compare methods on your data, without a YAML file.
+    """Compare methods by cross-validation, without a config file.
 
-    It leaves DIR/NAME/compare.yaml, which you can edit and give to `miltool run`.
+    The folder of results also gets a config, compare.yaml, which you can edit and give to
+    `miltool run`.
     """
     # A data set is named after its file's stem, unless that would give two of them one name.
     stems = {Path(source).name.partition(".")[0] for source in data}

@@ -14,46 +14,52 @@ from miltool.cli.options import option
 
 # The help of each flag, by its name and its placeholder. A flag without a placeholder is a switch.
 _HELP = {
-    "--bag COLUMN": "The column of bag ids, by name or number from 1; 'none' if each row is a bag.",
-    "--label COLUMN": "The column of labels; 'none' if there is none.",
-    "--labels FILE": "A metadata table, with a row for each bag or patient.",
-    "--on DATA_COLUMN=SHEET_COLUMN": "The two columns that --labels is joined on.",
-    "--target COLUMN": "A number to predict, in place of a label.",
-    "--threshold X": "Make two classes of --target; at least X is positive.",
-    "--time COLUMN": "For survival: until the event or the last follow-up. "
-    "Of several, the first known.",
-    "--event COLUMN": "Whether the event was seen, as 1 or 0, dead or alive.",
-    "--covariates COLUMN": "A value of each bag, such as the age, to learn from too; repeatable.",
-    "--instance-truth COLUMN": "The instances' labels, for scoring only.",
-    "--populations COLUMN": "Kinds of instance, such as cell types; compare and explain test what "
-    "each adds to the score.",
-    "--files PATTERN": "DATA is a table that lists files, as in 'h5/{bag}.h5'. The braces may name "
-    "any column, and then the files of one --bag make one bag.",
-    "--array NAME": "Which of a file's arrays holds the features, such as X_pca of AnnData.",
-    "--max-instances N": "Sample each larger bag down to N.",
-    "--use COLUMN": "A feature, whatever it looks like; repeatable, with * for any text.",
-    "--ignore COLUMN": "Leave out; repeatable, with * for any text.",
-    "--missing COLUMN=VALUE": "A code for a missing value, such as 999; "
-    "'none' if no code or word is one. Repeatable.",
-    "--nominal COLUMN": "Holds categories; repeatable.",
-    "--positive LABEL": "The positive class, or the event.",
-    "--separator CHARACTER": "Between values; also 'tab' or 'space'.",
+    "--bag COLUMN": "The column of bag ids, by name or by number. 'none' makes each row a bag.",
+    "--label COLUMN": "The column of class labels. 'none' says that the data has no labels.",
+    "--labels FILE": "A metadata table, with one row per bag or per patient.",
+    "--on DATA_COLUMN=METADATA_COLUMN": "The two columns on which the metadata table is joined.",
+    "--target COLUMN": "The column of numbers to predict, in place of a label.",
+    "--threshold X": "Split --target into two classes. Values of at least X are positive.",
+    "--time COLUMN": "For survival, the time until the event or the last follow-up. If you repeat "
+    "the option, each bag takes the first column in which it has a value.",
+    "--event COLUMN": "For survival, whether the event happened, such as 1 or 0, or dead or alive.",
+    "--covariates COLUMN": "A variable of the whole bag to learn from too, such as the age. "
+    "Repeatable.",
+    "--instance-truth COLUMN": "The true labels of the instances, which are used only in metrics.",
+    "--populations COLUMN": "The kind of each instance, such as its cell type. miltool tests what "
+    "each kind adds to the score.",
+    "--files PATTERN": "The path of each bag's file, as in 'h5/{slide}.h5'. DATA is then a table "
+    "that lists the files, and the braces name one of its columns.",
+    "--array NAME": "The array or the sheet that holds the features, such as X_pca in AnnData.",
+    "--max-instances N": "Keep a random sample of at most N instances from each bag.",
+    "--use COLUMN": "Use a column as a feature although miltool would leave it out. Repeatable, "
+    "and * matches any text.",
+    "--ignore COLUMN": "Do not use this column as a feature. Repeatable, and * matches any text.",
+    "--missing COLUMN=VALUE": "Read this value as missing, as in age=999. COLUMN=none says that "
+    "the column has no markers for missing values. Repeatable.",
+    "--nominal COLUMN": "Read this column as categories, even if it holds numbers. Repeatable.",
+    "--positive LABEL": "The positive class. For survival, the value that means the event.",
+    "--separator CHARACTER": "The character between values, or 'tab' or 'space'.",
     "--decimal MARK": "The decimal mark, '.' or ','.",
-    "--encoding NAME": "Such as cp1252 or utf-16.  [default: utf-8]",
-    "--header/--no-header": "Whether the first row holds names.",
-    "--group COLUMN": "Bags of one group stay in one fold; 'none' for no groups.  "
-    "[default: the patient]",
-    "--fold COLUMN": "Gives each bag's test fold.",
-    "--where COLUMN=VALUE": "Only these bags; repeatable. Also with !=, <, <=, > or >=, in quotes, "
-    "as in 'date<2021-01-01'.",
-    "--holdout COLUMN=VALUE": "These bags are the test set, and are never trained on; written as "
-    "for --where.",
-    "--stratify COLUMN": "Balance the folds on it too; check its effect.",
-    "--subgroup COLUMN": "Give the metrics for each value; repeatable.",
-    "--unrelated": "No test bag is of a training bag's group, whatever their ids.",
-    "--instance-labels": "The labels are the instances'; a bag is positive if any of them is.",
-    "--drop-empty": "Leave out empty bags.",
-    "--skip-bad-files": "Go on without the bags' files that are missing or cannot be used.",
+    "--encoding NAME": "The text encoding, such as cp1252 or utf-16.  [default: utf-8]",
+    "--header/--no-header": "Whether the first row holds the names of the columns.",
+    "--group COLUMN": "Bags with the same value here stay in one fold. 'none' turns groups off.  "
+    "[default: a column of patient ids, if there is one]",
+    "--fold COLUMN": "The column that gives each bag's test fold.",
+    "--where COLUMN=VALUE": "Read only the bags that meet this condition. In quotes, you can also "
+    "use !=, <, <=, > and >=, as in 'site!=C'. Repeatable.",
+    "--holdout COLUMN=VALUE": "Set these bags aside as the test set, and never train on them. The "
+    "condition is written as for --where.",
+    "--stratify COLUMN": "Spread this column's values evenly over the folds, and check whether it "
+    "predicts the outcome.",
+    "--subgroup COLUMN": "Give the metrics for each value of this column, and check whether it "
+    "predicts the outcome. Repeatable.",
+    "--unrelated": "Declare that the test bags are unrelated to the training bags, even if some "
+    "ids are the same.",
+    "--instance-labels": "The label column describes instances. A bag is positive if any of its "
+    "instances is.",
+    "--drop-empty": "Leave out bags that have no instances.",
+    "--skip-bad-files": "Continue without the files of bags that are missing or cannot be read.",
 }
 _TYPES = {"--threshold": float, "--max-instances": int}
 _REPEATABLE = {"--time", "--covariates", "--where", "--holdout", "--subgroup"}

@@ -1,8 +1,10 @@
-"""`miltool datasets`, which lists the catalogue of data sets and can download them.
+"""`miltool datasets`, which lists or downloads the built-in data sets, or copies the example.
 
 `option` is miltool's form of `click.option`. `dataset_lines` yields the lines of the table, and
 calls `report` with each message about a download.
 """
+
+from pathlib import Path
 
 import click
 
@@ -11,12 +13,23 @@ from miltool.cli.options import option
 
 @click.command()
 @option("--fetch", is_flag=True, help="Download what is missing, and check every file.")
-def datasets(fetch: bool) -> None:
-    """List the data sets that go by a name.
+@option(
+    "--example FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Copy the files of the tutorial and the guides to this folder.",
+)
+def datasets(fetch: bool, example: Path | None) -> None:
+    """List the built-in data sets, or copy the example files.
 
-    Those that are not shipped are downloaded on first use, or found in the folder MILTOOL_DATA.
+    Data sets that are not shipped are downloaded on first use. Without a network, put their files
+    in a folder, and set the environment variable MILTOOL_DATA to it.
     """
+    from miltool.api.example import copy_example
     from miltool.api.listings import dataset_lines
 
-    for line in dataset_lines(fetch, report=lambda text: click.echo(text, err=True)):
-        click.echo(line)
+    if example:
+        copy_example(example)
+        click.echo(f"Copied the example files to {example}.")
+    if fetch or not example:
+        for line in dataset_lines(fetch, report=lambda text: click.echo(text, err=True)):
+            click.echo(line)

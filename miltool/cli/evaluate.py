@@ -20,7 +20,7 @@ from miltool.core.errors import UnsavedError
 @click.command()
 @options.model_argument
 @click.argument("data")
-@option("--metric NAME", "metrics", multiple=True, help="Add a metric of your own; repeatable.")
+@option("--metric NAME", "metrics", multiple=True, help="Add a metric of your own. Repeatable.")
 @options.at_option
 @option(
     "--out DIR",
@@ -38,11 +38,11 @@ def evaluate(
 ) -> None:
     """Score a saved model on held-out bags, with 95% intervals.
 
-    The intervals come from resampling the bags, or whole groups if there are any. The columns are
-    those of training, unless options name others. Copies of training bags are left out; of the
-    training file, the bags that `fit --holdout` named are scored.
+    DATA is read with the same options as the training data, unless you give others. Copies of
+    training bags are left out. If DATA is the training file, only the bags that
+    `miltool fit --holdout` set aside are scored.
 
-    With --out or --name it writes the folder of a run on a test set, for `report` and `rank`.
+    With --name or --out, the results are also saved, for `miltool report` and `miltool rank`.
     """
 
     def show(results: Any) -> None:

@@ -21,9 +21,15 @@ from miltool.cli.options import option
 @click.command()
 @options.model_argument
 @click.argument("data")
-@option("--id ID", "ids", multiple=True, help="Only this bag; may be repeated.")
-@option("--top N", type=click.IntRange(0), help="Instances per bag.  [default: all]")
-@option("--features N", type=click.IntRange(0), help="Features per bag.  [default: 5]")
+@option("--id ID", "ids", multiple=True, help="Explain only this bag. Repeatable.")
+@option(
+    "--top N", type=click.IntRange(0), help="How many instances to list per bag.  [default: all]"
+)
+@option(
+    "--features N",
+    type=click.IntRange(0),
+    help="How many features to list per bag, for minb and miccllr.  [default: 5]",
+)
 @options.keep_option
 @option(
     "--by",
@@ -34,22 +40,22 @@ from miltool.cli.options import option
 @option(
     "--plot FILE",
     type=options.OUTPUT_FILE,
-    help="Draw the scores on the instances' x and y, or the populations, as .png, .svg or .pdf.",
+    help="Draw a heat map of the scores, or a plot of --populations, as .png, .svg or .pdf.",
 )
 @option(
     "--image FILE",
-    help="A picture of the slide, under the plot; for several, as in 'thumbnails/{slide}.png'.",
+    help="A thumbnail to put under the heat map, as in 'thumbnails/{slide}.png'.",
 )
 @option(
     "--image-scale X",
     type=float,
-    help="The slide's width over the picture's.  [default: from the size in the slide's file]",
+    help="The slide's width divided by the thumbnail's width.  [default: from the slide's file]",
 )
 @option("--geojson FILE", help="Write each slide's scored tiles, for QuPath.")
 @option(
     "--tile-size X",
     type=float,
-    help="A tile's width.  [default: the file's, or the step between neighbours]",
+    help="A tile's width.  [default: from the slide's file, or the distance between tiles]",
 )
 @option(
     "--pixel-size X",
@@ -59,7 +65,7 @@ from miltool.cli.options import option
 @option(
     "--bounds X Y",
     type=(float, float),
-    help="For --geojson, OpenSlide's bounds-x and bounds-y, which QuPath crops off.",
+    help="For --geojson of a slide that QuPath crops, OpenSlide's bounds-x and bounds-y.",
 )
 @options.embeddings_option
 @options.by_position_option
@@ -69,13 +75,14 @@ from miltool.cli.options import option
 def explain(model: Path, data: str, **settings: Any) -> None:
     """Rank each bag's instances by how much they mattered, as CSV.
 
-    DATA is as for `predict`. Instances count from 1 within their bag, in the file's order. The
-    higher the score, the more it speaks for a high target or risk, for the positive class or, with
-    more than two classes, for the predicted one; --positive names another. For minb and miccllr the
-    features that moved the score most are listed too.
+    DATA is a table, a folder with one file per bag, or the file of one bag. In the output, `item`
+    is the instance's position within its bag, counted from 1.
 
-    With --populations it prints a row for each kind of instance instead, which says how its part
-    in the score differs between the outcomes.
+    A higher score is stronger evidence for the positive class, a high target or a high risk. With
+    more than two classes, the score refers to the predicted class, unless --positive names another.
+
+    With --populations, it prints one row per kind of instance instead. That row says how much the
+    kind contributes to telling the outcomes apart.
     """
     from miltool.reporting.formats import frame_as_csv
 

@@ -19,14 +19,14 @@ from miltool.cli.options import option
 
 @click.command()
 @click.argument("data")
-@option("--method SPEC", "spec", default="auto", show_default=True, help="The method.")
+@option("--method SPEC", "spec", default="auto", show_default=True, help="The method to train.")
 @option(
     "-o, --output MODEL", required=True, type=options.OUTPUT_FILE, help="The model file to write."
 )
 @option(
     "--uncertainty",
     is_flag=True,
-    help="Also learn prediction intervals, or sets of classes, by ten more fits.",
+    help="Also learn prediction intervals, or sets of classes. This takes ten more fits.",
 )
 @options.force_option
 @options.plugin_option
@@ -36,7 +36,8 @@ def fit(
 ) -> None:
     """Train a method on all of DATA, and save the model.
 
-    The model holds no id. MODEL.record, beside it, lets `evaluate` leave out the training bags.
+    A second file, MODEL.record, lets `miltool evaluate` recognise the training bags. Keep that file
+    with your data, and share only MODEL, which holds no ids of bags or patients.
     """
     from miltool.api.fitting import check_destination, fit
 

@@ -21,9 +21,11 @@ from miltool.cli.options import option
 @click.command()
 @options.model_argument
 @click.argument("data")
-@option("--metric NAME", help="What is measured.  [default: auc, rmse or c_index]")
-@option("--feature NAME", multiple=True, help="Only this; repeatable.")
-@option("--repeats N", default=5, show_default=True, help="Permutations of each.")
+@option(
+    "--metric NAME", help="The metric whose change is measured.  [default: auc, rmse or c_index]"
+)
+@option("--feature NAME", multiple=True, help="Measure only this feature. Repeatable.")
+@option("--repeats N", default=5, show_default=True, help="How often to shuffle each feature.")
 @option(
     "--plot FILE",
     type=options.OUTPUT_FILE,
@@ -37,8 +39,8 @@ def importance(model: Path, data: str, **settings: Any) -> None:
     """Print the permutation importance of a saved model's features and covariates, as CSV.
 
     DATA holds labelled bags that the model was not trained on. A feature's importance is how much
-    worse the metric gets when each bag has another bag's values of it. `low` and `high` bound a 95%
-    interval.
+    worse the metric gets when that feature's values are shuffled between the bags. `low` and `high`
+    are the ends of a 95% confidence interval.
     """
     from miltool.reporting.formats import frame_as_csv
 

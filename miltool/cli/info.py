@@ -22,7 +22,7 @@ from miltool.cli.data_options import data_options
 @options.plugin_option  # --plugin, which runs a file of the user's code
 @data_options
 def info(data: str, as_json: bool, **load_options: Any) -> None:
-    """Count the bags, instances, features and classes or targets of DATA, or describe a model."""
+    """Show how DATA is read, or describe a saved model."""
     from miltool.reporting.descriptions import info_text, left_out_line
 
     facts = miltool.info(data, **load_options)

@@ -85,32 +85,34 @@ plugin_option = option(
     type=click.Path(exists=True, dir_okay=False),
     callback=_load_plugins,
     expose_value=False,
-    help="Run this file first, to register your own methods and metrics; repeatable.",
+    help="Run this file first, to register your own methods and metrics. Repeatable.",
 )
 at_option = option(
     "--at TIME",
     type=float,
     multiple=True,
-    help="For survival: a time at which to predict it, in the unit of --time; repeatable.",
+    help="For survival, predict the probability of surviving until this time. Repeatable.",
 )
 by_position_option = option(
     "--by-position",
     is_flag=True,
-    help="For a model fitted on arrays: the named columns are its features, in their order.",
+    help="For a model that has no feature names, match the columns to its features by their order.",
 )
 embeddings_option = option(
     "--embeddings FILE.csv",
     type=OUTPUT_FILE,
-    help="Also write the vector that the method makes of each bag, if it makes one.",
+    help="Also write each bag's embedding, which is the vector that the method computes from it.",
 )
 level_option = option(
     "--level SHARE",
     type=float,
-    help="The share of new bags whose interval or set of classes is to hold the true value, for a "
-    "model that was fitted with --uncertainty.  [default: 0.9]",
+    help="The confidence level of the prediction intervals or sets of classes. It needs a model "
+    "that was fitted with --uncertainty.  [default: 0.9]",
 )
 force_option = option(
-    "--force", is_flag=True, help="Replace a file that miltool did not write, but never an input."
+    "--force",
+    is_flag=True,
+    help="Overwrite an output file even if miltool did not write it. Inputs are always safe.",
 )
 json_option = option("--json", "as_json", is_flag=True, help="Print JSON.")
 out_option = option(
@@ -121,12 +123,18 @@ out_option = option(
     help="Write the results to DIR/<name>, and keep finished folds in DIR/.store.",
 )
 reuse_option = option(
-    "--reuse", is_flag=True, help="Use stored folds even of your own code, or for --timing."
+    "--reuse",
+    is_flag=True,
+    help="Resume from stored folds even for methods with your own code, or with --timing.",
 )
 jobs_option = option(
-    "--jobs N", type=click.IntRange(1), help="Worker processes.  [default: all cores]"
+    "--jobs N",
+    type=click.IntRange(1),
+    help="The number of worker processes.  [default: one per core]",
 )
-select_option = option("--select YAML", help="mRMR in front of every method, as in '{k: 20}'.")
+select_option = option(
+    "--select YAML", help="Select features by mRMR before every method. '{k: 20}' keeps 20."
+)
 timing_option = option(
-    "--timing", is_flag=True, help="Time each method by itself: fit_seconds and predict_seconds."
+    "--timing", is_flag=True, help="Measure how long each method takes to fit and to predict."
 )

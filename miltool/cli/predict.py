@@ -20,7 +20,9 @@ from miltool.cli.data_options import data_options
 @options.model_argument
 @click.argument("data")
 @options.option(
-    "--top N", type=click.IntRange(1), help="Only the N highest bags, in order.  [default: all]"
+    "--top N",
+    type=click.IntRange(1),
+    help="List only the N highest bags, in order.  [default: all]",
 )
 @options.keep_option
 @options.at_option
@@ -33,20 +35,21 @@ from miltool.cli.data_options import data_options
 def predict(model: Path, data: str, **settings: Any) -> None:
     """Predict each bag's label, target or risk with a saved model, as CSV.
 
-    DATA may also be a folder with a file for each bag, or one such file. The bags need no labels,
-    and features are matched by name. With two classes, `score` is above 0 for the positive one.
-    The p_ columns are probabilities. Those of the default methods are calibrated, and those of
-    any other with `calibrate: true`.
+    DATA is a table, a folder with one file per bag, or the file of one bag. It needs no labels, and
+    its columns are matched to the model's features by name.
 
-    `unfamiliar` marks a bag that is unlike the training bags. After `fit --uncertainty`, there are
-    also `low` and `high` for a target, or the `classes` that cannot be ruled out.
+    For classes, the columns that start with `p_` are probabilities. With two classes, `score` is
+    above 0 if the positive class is predicted.
 
-    `--top 50 --keep smiles` gives a hit list: the 50 highest scores, predicted targets or risks.
-    With more than two classes, --positive names the one whose probability counts. A kept column may
-    be in DATA or in --labels, and has one value for each bag.
+    For survival, `risk` is higher for an earlier event, and `risk_group` says whether the risk is
+    above the median of the training bags. `--at 60` adds `survival_60`, the probability of having
+    no event until time 60.
 
-    For survival there is also the `risk_group`, by a cut that was fixed in training. `--at 60` adds
-    `survival_60`, the probability of having no event until that time.
+    `unfamiliar` marks a bag that is unlike the training bags. A model that was fitted with
+    --uncertainty also gives an interval (`low` and `high`), or the `classes` that remain possible.
+
+    `--top 50 --keep smiles` lists the 50 highest bags with their column `smiles`. With more than
+    two classes, name the class to rank by with --positive.
     """
     from miltool.reporting.formats import frame_as_csv
 

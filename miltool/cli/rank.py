@@ -25,12 +25,13 @@ from miltool.core.errors import warn_ignored_option
     type=click.Choice(["text", "md", "csv", "latex", "json"]),
     default="text",
     show_default=True,
+    help="The format of the output.",
 )
 @option(
     "--metric NAME",
     multiple=True,
-    help="Rank by this metric of a run, such as auc or rmse, or by this column of a long CSV. "
-    "May be repeated.  [default: the first]",
+    help="The metric to rank by, such as auc or rmse. For a CSV file, a column of scores. "
+    "Repeatable.  [default: the first]",
 )
 @option("--baseline LABEL", help="Test each method against this one.")
 @option("--alpha", default=0.05, show_default=True, help="The level of significance.")
@@ -39,12 +40,18 @@ from miltool.core.errors import warn_ignored_option
     type=Path,
     help="Draw the ranks, or two runs' differences, to this .svg, .pdf or .png file.",
 )
-@option("--lower-is-better", is_flag=True, help="For a CSV of errors, losses or times.")
-@option("--higher-is-better", is_flag=True, help="For a CSV whose name suggests errors.")
+@option(
+    "--lower-is-better", is_flag=True, help="For a CSV file, declare that lower scores are better."
+)
+@option(
+    "--higher-is-better",
+    is_flag=True,
+    help="For a CSV file, declare that higher scores are better.",
+)
 @option(
     "--transpose",
     is_flag=True,
-    help="Data sets are the rows: of a CSV, or of the tables printed for runs.",
+    help="For runs, print the data sets as rows. For a CSV file, read its rows as data sets.",
 )
 @option("--encoding", help="A CSV's encoding.  [default: utf-8]")
 @option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")
@@ -57,9 +64,10 @@ def rank(
     PATH is a run's folder, a folder of runs, or a CSV: either with a row for each method and a
     column for each data set, or with a row for each score.
 
-    A folder of runs gives a line for each, and the latest in full. With two runs, OLD and NEW, each
-    method is tested against itself wherever the bags and folds are the same, and one verdict says
-    whether the change helped.
+    For a folder of runs, it prints one line about each run, and the full tables of the latest.
+
+    To learn whether a change helped, give two runs: first the old one, then the new one. Each
+    method's new result is tested against its old result, and one verdict sums up the change.
     """
     from miltool.api.results import format_ranking
 

@@ -18,28 +18,36 @@ from miltool.cli.options import option  # like click.option, but takes the usage
 
 @click.command()
 @click.argument("data")
-@option("-k N", type=int, help="How many features.  [default: up to 10]")
+@option("-k N", type=int, help="How many features to select.  [default: up to 10]")
 @option(
     "--criterion",
     type=click.Choice(["mid", "miq", "fcd", "fcq", "maxrel", "maxdep"], case_sensitive=False),
-    help="Relevance less (d) or over (q) redundancy, by mutual information (mi) or by F statistic "
-    "and correlation (fc); relevance alone; or the joint information of the set.  "
-    "[default: mid for classes, and else fcq]",
+    help="mid subtracts redundancy from relevance, and miq divides relevance by redundancy. Both "
+    "use mutual information. fcd and fcq do the same with the F statistic and correlation. "
+    "maxrel uses relevance alone, and maxdep the joint information of the selected features.  "
+    "[default: mid for classes, otherwise fcq]",
 )
 @option(
     "--discretisation",
     type=click.Choice(["sigma", "binary", "quantile"]),
     help="How features are binned for mutual information.  [default: sigma]",
 )
-@option("--sigmas", type=float, help="sigma cuts at mean ± this × σ.  [default: 1]")
-@option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
+@option(
+    "--sigmas",
+    type=float,
+    help="For the discretisation sigma, the cuts' distance from the mean in standard deviations.  "
+    "[default: 1]",
+)
+@option(
+    "--bins", type=int, help="For the discretisation quantile, the number of bins.  [default: 5]"
+)
 @options.json_option  # --json, which arrives as `as_json`
 @data_options
 def select(data: str, as_json: bool, **settings: Any) -> None:
     """Rank features by minimum redundancy and maximum relevance.
 
     DATA holds bags, or single rows (--bag none). The ranking uses every label in it, so to measure
-    the accuracy of the selected features, use `select:` in an experiment instead.
+    the accuracy of the selected features, use `miltool compare --select` instead.
     """
     from miltool.reporting.descriptions import selection_text
 

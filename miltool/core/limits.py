@@ -1,6 +1,6 @@
 """Limits on the size of input, past which it is refused or handled in chunks.
 
-A *cell* of bags is one feature's value in one instance. docs/config.md states the limits to users.
+A *cell* of bags is one feature's value in one instance. docs/reference/limits.md lists them.
 """
 
 MAX_DATA_BYTES = 4 * 2**30  # a data or model file, after decompression

@@ -42,7 +42,7 @@ from miltool.datasets.large_matrices import gather_large_matrix
 from miltool.datasets.options import ExpectedData
 from miltool.datasets.roles import REASON_IDS, Roles
 
-_BAG_LEVEL, _COORDINATES, _COUNTER = "one value a bag", "coordinates", "running numbers"
+_BAG_LEVEL, _COORDINATES, _COUNTER = "one value per bag", "coordinates", "running numbers"
 MIN_VALUES = 10  # fewer values may all differ, or all rise, by chance
 _Encoded = tuple[tuple[str, ...] | None, Floats]  # a feature's categories if any, and its values
 

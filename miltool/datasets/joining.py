@@ -270,5 +270,5 @@ def _no_join_error(joins: list[_Join]) -> DataError:
     left_ids = quoted_list(joins[0].left.as_ids.values, 3) if joins else "?"
     return DataError(
         f"its ids ({right_ids}) match none of the bags' ({left_ids}). Spell them alike, or name "
-        f"the two columns with {flag('on', 'DATA_COLUMN=SHEET_COLUMN')}."
+        f"the two columns with {flag('on', 'DATA_COLUMN=METADATA_COLUMN')}."
     )

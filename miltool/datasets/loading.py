@@ -53,7 +53,7 @@ def load_dataset(source: Any, **options: Unpack[ReadingOptions]) -> Dataset:
     source : str, Path or AnnData
         A path, a name that `miltool datasets` lists, such as "musk1", or an AnnData object.
     **options
-        How to read the data, as described in docs/data.md.
+        How to read the data; the options are listed below.
         `holdout` only marks its bags; `Dataset.split` separates them from the others.
 
     Returns

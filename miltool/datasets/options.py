@@ -2,7 +2,7 @@
 
 `ParseOptions` is about the files, `ColumnRoles` about what their columns mean, and `StudyDesign`
 about how the bags are evaluated. Each field of these is a config key, a flag and a keyword in
-Python; `reading_options` and docs/data.md describe them one by one. `Options` holds all three.
+Python; `reading_options` describes them one by one. `Options` holds all three.
 
 A `Task` is classification, regression or survival, and its `options` are those that name the
 columns of y, the *outcome*. It `has_positive` if the option `positive` applies to it, and its
@@ -55,7 +55,7 @@ class ParseOptions:
     """The options that say where the files are, and how they are written.
 
     `array` names the array or variable that holds the features. `labels` is the path of a table of
-    bags or patients, and `on` the columns that join it, as "DATA_COLUMN=SHEET_COLUMN". `files` is
+    bags or patients, and `on` its join columns, as "DATA_COLUMN=METADATA_COLUMN". `files` is
     the pattern of each bag's own file. Larger bags are sampled down to `max_instances`, and
     `drop_empty` leaves out bags without instances.
     """

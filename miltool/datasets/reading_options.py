@@ -59,7 +59,7 @@ class FrameOptions(TypedDict, total=False):
 
 
 class ReadingOptions(FrameOptions, total=False):
-    """The keyword options that say how to read a data set; docs/data.md has the details.
+    """The keyword options that say how to read a data set.
 
     None is the same as leaving an option out. A column is given by its name, or by its number
     counted from 1.
@@ -75,7 +75,7 @@ class ReadingOptions(FrameOptions, total=False):
     labels : str or Path, default=None
         A metadata table, with a row for each bag or patient, to join to the data.
     on : str, default=None
-        "DATA_COLUMN=SHEET_COLUMN": the pair of columns on which `labels` is joined. By default
+        "DATA_COLUMN=METADATA_COLUMN": the pair of columns on which `labels` is joined. By default
         the columns of the same name.
     target : str or int, default=None
         A column of numbers to predict, in place of a label. `compare` also takes a list.

@@ -52,7 +52,7 @@ from miltool.datasets.options import (
 REASON_IGNORED, CHOOSES_BAGS, NOT_INSTANCE_DATA = EXPECTED_REASONS = (
     "ignored",
     "chooses the bags",
-    "apart from the instances' values",
+    "metadata",
 )
 REASON_IDS, REASON_DATES, OTHER_LABELS = "ids or notes", "dates", "other labels"
 

@@ -34,8 +34,8 @@ def report_summary(dataset: Dataset) -> None:
     has_detected_groups = (is_grouped and not asked_for_groups) or dataset.grouping.n_copies
     has_surprises = {*dataset.left_out.values()} - {*EXPECTED_REASONS}
     if has_detected_groups or has_surprises:
-        hint = f" {flag('use')} or {flag('covariates')} takes one in." if has_surprises else ""
-        notify(f"{dataset.name}: {reading_summary(dataset)}.{hint}")
+        hint = f" To learn from such a column, name it with {flag('use')} or {flag('covariates')}."
+        notify(f"{dataset.name}: {reading_summary(dataset)}.{hint if has_surprises else ''}")
     elif _LOGGER.isEnabledFor(logging.INFO):
         _LOGGER.info("%s: %s.", dataset.name, reading_summary(dataset))
 

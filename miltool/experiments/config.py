@@ -213,7 +213,7 @@ def build_experiment(settings: dict[str, Any], path: Path, text: str = "") -> Ex
     is_changed = config.published is not None and published is None
     quoted = [] if is_changed else config.quote
     if is_changed:
-        notify("This is no longer the paper's experiment, so it is not set beside its figures.")
+        notify("This is no longer the paper's experiment, so no published accuracies are shown.")
     return Experiment(
         name=name,
         sources=sources,

@@ -22,7 +22,7 @@ from miltool.reporting.tables import describe_p, format_number
 
 _FEW_DATASETS = 10
 _OTHER_LOAD = (
-    "That may be the machine's doing: to compare two versions' times, put both in one run."
+    "The machine's load may be the cause. To compare two versions' times, put both in one run."
 )
 _RAISED_P = (
     "The interval leaves out 0, but the difference does not hold within subgroups, or is between "
@@ -63,7 +63,7 @@ def verdict(change: Change) -> str:
     opening = {
         "win": f"The change helped: {new.name} is better than {old.name}.",
         "loss": f"The change did harm: {new.name} is worse than {old.name}.",
-        "tie": "The change is not shown to help or to harm.",
+        "tie": "The change made no significant difference.",
     }[overall.outcome]
     decimals = 2 if change.is_relative else new.decimals
     difference, low, high = (format_number(number, decimals, "+") for number in overall[:3])
@@ -114,7 +114,7 @@ def _by_dataset(change: Change) -> list[str]:
     if clauses:
         sentences = [f"By data set, it is significantly {', and '.join(clauses)}."]
     if change.overall.outcome == "tie" and len(rows) <= _FEW_DATASETS:
-        sentences.append("So few data sets can hide a real difference; see the interval.")
+        sentences.append("With so few data sets, the test can miss a real difference.")
     return sentences
 
 
@@ -153,13 +153,13 @@ def _format_difference(difference: float, outcome: Verdict, decimals: int) -> st
 def _notes_of_grid(change: Change) -> list[str]:
     """Return the notes that say how the marks and the verdict come about."""
     notes = [
-        f"A difference is the score of {change.new.name} less that of {change.old.name}. A win or "
-        f"a loss is significant at the {change.alpha:g} level, by "
-        f"{describe_tests(change.cells, change.new)}, with Holm's correction for the cells or for "
-        "the means. An interval is for its mean alone."
+        f"Each difference is the score in {change.new.name} minus the score in {change.old.name}.",
+        f"'win' or 'loss' marks a difference that is significant at the {change.alpha:g} level, by "
+        f"{describe_tests(change.cells, change.new)} with Holm's correction. The intervals are not "
+        "corrected.",
     ]
     if len(change.by_dataset) > 1:
-        notes.append("The overall test is a t-test of the means, so a data set counts once.")
+        notes.append("The verdict below comes from a t-test of the data sets' mean differences.")
     groups = (row.datasets for row in change.by_dataset if row.datasets[1:])
     return notes + [f"{join_names(names)} share their bags, and count as one." for names in groups]
 

@@ -32,8 +32,8 @@ _OVERALL_STYLE: _Style = {"marker": "D", "markersize": 6, "color": COLOURS[1], "
 def change_plot(change: Change) -> Plot:
     """Return the plot of the differences between two runs."""
     caption = (
-        f"{change.new.name} less {change.old.name}. A line is a {100 - 100 * change.alpha:g}% "
-        "interval, for its row alone."
+        f"{change.new.name} minus {change.old.name}. A line is a {100 - 100 * change.alpha:g}% "
+        "interval, without a correction for multiple tests."
     )
     return Plot(f"differences_{change.new.metric}", caption, partial(_draw, change))
 

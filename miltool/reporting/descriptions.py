@@ -109,7 +109,7 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
         "bags": info["bags"],
         "bags left out": _describe_excluded(info.get("excluded", {})),
         "files": info.get("files"),  # how many the instances came from
-        "instances": f"{info['instances']} ({sizes} a bag)",
+        "instances": f"{info['instances']} ({sizes} per bag)",
         "features": f"{info['features']} ({quoted_list(info['feature_names'], max_shown=n_shown)})",
         "nominal": quoted_list(info["nominal"]),  # the features that hold categories
         "left out": left_out_text(info["left_out"], max_shown=12),

@@ -53,9 +53,9 @@ def cells_with_populations(
 def describe_contrast(task: Task, classes: Sequence[str]) -> str:
     """Return the words that say between what the difference is taken."""
     if len(classes) == 2:
-        return f"'{classes[1]}' less '{classes[0]}'"
+        return f"'{classes[1]}' minus '{classes[0]}'"
     if classes:
-        return "each class less the rest, averaged"
+        return "each class minus the rest, averaged"
     return f"per standard deviation of the {'excess of events' if task.has_times else 'target'}"
 
 
@@ -118,10 +118,10 @@ def _verdict(method: str, effects: Sequence[PopulationEffect]) -> str:
     """Name the populations whose part differs significantly, or say that none does."""
     first, *others = effects
     if first.p >= ALPHA:
-        return f"For {method}, no population is shown to tell the outcome."
+        return f"For {method}, no population's part differs significantly with the outcome."
     names = [f"'{effect.population}'" for effect in others if effect.p < ALPHA]
     then = ""
     if names:
         then = f", then {join_names(names) if len(names) < 4 else f'{len(names)} others'}"
-    clearest = f"'{first.population}' tells the outcome most clearly ({describe_p(first.p)})"
+    clearest = f"the clearest difference is in '{first.population}' ({describe_p(first.p)})"
     return f"For {method}, {clearest}{then}."

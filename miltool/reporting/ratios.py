@@ -34,10 +34,12 @@ def ratio_blocks(results: RunResults) -> list[Block]:
         ]
         noun = results.task.ratio_noun(table.datasets[cell.dataset].classes)
         title = f"{cell.method} on {table.column_title(cell.dataset)}: {noun}s with 95% intervals"
-        units = "The score is that of the instances alone, per standard deviation."
+        units = (
+            "The ratio of 'score' is per standard deviation of the score from the instances alone."
+        )
         if len(rows) > 1:
             title += ", each adjusted for the others"
-            units += " Any other number is per unit."
+            units += " The ratio of a numeric covariate is per unit."
         blocks += [Grid(f"{title}.", ["term", noun, "p"], rows), Notes([units, *cell.ratio_notes])]
     return blocks
 

@@ -12,9 +12,9 @@ from miltool.reporting.tables import format_number
 _MAX_BRIEF_ROWS, _N_NAMED = 12, 4
 _NOTES = [
     "Stability is 1 if all folds chose the same features, and 0 if each chose at random "
-    "(Nogueira et al. 2018). Folds share most of their training bags, so they agree even on noise: "
-    "'shuffled' is the stability with the outcomes shuffled, and only a lead over that "
-    "says anything.",
+    "(Nogueira et al. 2018).",
+    "Folds share most of their training bags, so they partly agree even on noise. 'shuffled' is "
+    "the stability after shuffling the outcomes, so compare the stability with that.",
     "selection.csv has every feature, with the number of folds that chose it.",
 ]
 

@@ -38,10 +38,10 @@ _VERDICT_WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
 _NO_GAIN = "The instances add nothing significant: no method is shown to beat the covariates alone."
 _NOTHING_WITHIN = "Within subgroups, no method is shown to be better than chance."
 _NO_PAIRS_WITHIN = (
-    "No subgroup has two test bags that one model could set against each other, so what the "
-    "instances tell cannot be told apart from the subgroup. With small folds, try fewer."
+    "No subgroup has two comparable test bags in one fold, so the effect of the instances cannot "
+    "be told apart from that of the subgroup. If the folds are small, try fewer folds."
 )
-_HOLM = "The p-values have Holm's correction for these {} tests; an interval is for its row alone."
+_HOLM = "The p-values have Holm's correction for these {} tests. The intervals are not corrected."
 
 
 def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[ScoreTable]:
@@ -205,7 +205,7 @@ def paired_test_blocks(
         difference = format_with_interval(test.difference, test.low, test.high, table.decimals, "+")
         verdict = _VERDICT_WORDS[test.outcome] if test.low or test.high else "the same"
         rows.append([*row, difference, format_p(test.p), verdict])
-    header = [*label_columns, "score", "against", "difference", "p", ""]
+    header = [*label_columns, "score", "baseline", "difference", "p", ""]
     title += f": {table.metric_title}, with {100 - 100 * alpha:g}% intervals"
     title += f", by {differences.describe_tests(tests, table)}."
     if len(rows) > 1:

@@ -183,7 +183,7 @@ def _published_grid(table: ScoreTable, comparison: PublishedComparison) -> Grid:
             ["", "published", *published, format_number(ranks.loc[method, "published"])],
             ["", "gap", *(format_number(value, sign="+") for value in differences.loc[method]), ""],
         ]
-    title = f"{table.name}: our accuracy beside the published, ranked among these rows"
+    title = f"{table.name}: our accuracy beside the published one"
     return Grid(title, ["method", "", *header[1:], "average rank"], rows, n_label_columns=2)
 
 

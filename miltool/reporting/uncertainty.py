@@ -37,8 +37,8 @@ _BOOTSTRAP_NOTE = (
     "Without scores by fold, the interval is by the bootstrap over the bags, or their groups."
 )
 _SEEDS_NOTE = (
-    "Over seeds, the deviation is how much one fit differs from another on the same test bags. It "
-    "leaves out the luck of those bags, which the intervals and the tests allow for."
+    "The deviation over seeds shows how much fits differ on the same test bags. The intervals and "
+    "the tests also allow for the choice of test bags."
 )
 _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
 
@@ -46,8 +46,8 @@ _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jac
 def selection_bias_note(table: ScoreTable) -> str:
     """Return the warning that the best of several methods is likely to be overestimated."""
     n_methods = len(table.values) - len(table.instance_rows)
-    note = f"The best of a column was chosen from {n_methods}, so it is likely too good"
-    return note + ("; its interval allows for that." if widens_best_interval(table) else ".")
+    note = f"The best of {n_methods} scores is partly luck, so it is likely too good."
+    return f"{note} Its interval is widened for that." if widens_best_interval(table) else note
 
 
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
@@ -85,15 +85,15 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
         is_best = table.merit(table.values).rank(method="min", ascending=False) == 1
         bold = {(i, j + 1) for i, j in zip(*is_best.to_numpy().nonzero(), strict=True)}
         notes.append(
-            f"The best on each data set is in bold. It was chosen from {len(rows)}, so it is "
-            "likely too good. The rank is the mean over the data sets."
+            f"The best on each data set is in bold. The best of {len(rows)} scores is partly luck, "
+            "so it is likely too good. The rank is the mean over the data sets."
         )
     if is_worse:
         best = "the best that was run" if table.published_rows else "the best"
         notes[0] += (
-            f" † marks what is significantly worse than {best}, at the {alpha:g} level: corrected "
-            "resampled t-test (Nadeau and Bengio 2003), with Holm's correction for all the pairs "
-            "that the table could have set against each other."
+            f" † marks a method that is significantly worse than {best}, at the {alpha:g} level. "
+            "The test is the corrected resampled t-test (Nadeau and Bengio 2003), with Holm's "
+            "correction for all pairs of methods on all data sets."
         )
     if bootstrapped or pooled:
         notes.append("Brackets hold the 95% interval.")

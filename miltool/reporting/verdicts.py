@@ -113,9 +113,11 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
         cells = [_format_lead(by_dataset.get(name), table) for name in datasets]
         rows.append([method, *cells, f"{counts['win']}/{counts['tie']}/{counts['loss']}"])
     holm = f", with Holm's correction for the table's {len(paired)} tests" if paired[1:] else ""
-    notes = [f"A win or a loss is significant at the {tests.alpha:g} level{holm}."]
+    notes = [
+        f"'win' or 'loss' marks a lead that is significant at the {tests.alpha:g} level{holm}."
+    ]
     if table.lower_is_better:
-        notes.append(f"A lead above 0 is a lower {table.metric_title} than that of {baseline}.")
+        notes.append(f"A lead above 0 means a lower {table.metric_title} than that of {baseline}.")
     if len(paired) < len(rows) * len(datasets):
         within = ", or no pairs within subgroups" if table.within_subgroups else ""
         notes.append(
@@ -141,7 +143,7 @@ def _describe_omnibus(tests: RankTests) -> list[str]:
             notes[-1] += " The two disagree; the verdict follows Friedman's test."
     notes.append(f"Nemenyi: the critical difference is {tests.critical_difference:.2f} ranks.")
     if not tests.significant:
-        notes[-1] += " It applies only if the methods differ."
+        notes[-1] += " It applies only if Friedman's test is significant."
     return notes
 
 
@@ -157,7 +159,7 @@ def _describe_wilcoxon(tests: RankTests) -> str:
     if tests.baseline in tests.average_ranks.index:
         name = f"Wilcoxon–Holm against {tests.baseline}"
     if tests.too_few_for_pairwise:
-        return f"{name}: {tests.n_datasets} data sets are too few for any pair to differ."
+        return f"{name}: {tests.n_datasets} data sets are too few for any pair to be significant."
     better_than: dict[str, list[str]] = {}
     for pair in pairs:
         if pair.holm_p <= tests.alpha:  # the p-value with Holm's correction

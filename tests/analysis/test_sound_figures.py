@@ -293,7 +293,7 @@ def test_the_best_of_many_is_said_to_be_chosen_and_its_interval_allows_for_that(
     ratio = stats.t.isf(0.05 / 6, 9) / stats.t.isf(0.025, 9)
     assert value - low == pytest.approx(ratio * (high - value))
     assert other.value - other.low == pytest.approx(other.high - other.value)
-    assert "was chosen from 6" in miltool.Results(results).to_markdown("summary")
+    assert "The best of 6 scores" in miltool.Results(results).to_markdown("summary")
 
 
 @pytest.mark.parametrize(("auc", "factor", "freedom"), [(55, 1 / 10, 9), (80, 1 / 20, 19)])
@@ -330,7 +330,7 @@ def test_folds_in_which_all_bags_tie_do_not_narrow_the_interval():
     results.run.cells[0].constant_folds = 8
     table = ScoreTable.from_results(results, "auc")
     assert fold_intervals(table)["covariates", "d1"].high > before.high + 10
-    assert "told nothing in 8 of 10 folds" in table.notes[0]
+    assert "no predictive value in 8 of 10 folds" in table.notes[0]
 
 
 def test_a_table_says_which_methods_left_the_covariates_out():

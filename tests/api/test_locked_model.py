@@ -263,7 +263,7 @@ def test_the_site_check_takes_stratify_and_a_saved_model_and_needs_a_site_effect
 def test_a_site_that_is_the_outcome_gives_no_verdict():
     cohort(signal=0, site_effect=100, age_effect=0)
     results = compare(covariates="age", subgroup="site", where="site!=B", folds=3, repeats=1)
-    assert "cannot be told apart" in str(results)
+    assert "cannot be told apart" in " ".join(str(results).split())
     assert "better" not in str(results)
 
 

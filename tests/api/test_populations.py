@@ -35,7 +35,7 @@ def test_the_altered_type_comes_first(design):
     assert rows.index.tolist() == ["set_kernel", "proportions"]
     assert rows.loc["set_kernel", "population"] == f"t{DESIGNS[design]}"
     assert (rows["p"] < 0.05).tolist() == [True, design != "shifted"]
-    assert f"For set_kernel, 't{DESIGNS[design]}' tells the outcome" in repr(results)
+    assert f"set_kernel, the clearest difference is in 't{DESIGNS[design]}'" in repr(results)
 
 
 def test_proportions_is_the_linear_probe_of_the_indicators_and_no_method_sees_the_column():

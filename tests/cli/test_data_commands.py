@@ -156,7 +156,18 @@ def test_bags_too_large_for_memory_are_counted_or_refused(cli, tmp_path, monkeyp
     for seed, name in enumerate("ab"):
         np.save(tmp_path / name, np.random.default_rng(seed).random((9, 2), dtype=np.float32))
     sheet, files = tmp_path / "sheet.csv", ("--files", "{bag}.npy")
-    assert "18 (9 a bag)" in cli("info", sheet, *files).stdout
+    assert "18 (9 per bag)" in cli("info", sheet, *files).stdout
     for command in (["select", sheet], ["convert", sheet, tmp_path / "out.csv"]):
         assert "--max-instances" in cli(*command, *files).stderr
         assert cli(*command, *files, "--max-instances", 5).exit_code == 0
+
+
+def test_the_example_is_copied_again_but_never_over_an_edited_file(cli, tmp_path):
+    assert [cli("datasets", "--example", tmp_path).exit_code for _ in range(2)] == [0, 0]
+    (tmp_path / "study.yaml").write_text("mine")
+    (tmp_path / "molecules.csv").unlink()
+    result = cli("datasets", "--example", tmp_path)
+    assert result.exit_code == 1
+    assert "study.yaml exists and differs from the example; name a new folder" in result.stderr
+    assert (tmp_path / "study.yaml").read_text() == "mine"
+    assert not (tmp_path / "molecules.csv").exists()

@@ -158,7 +158,7 @@ def test_large_tables_lose_what_describes_their_bags_and_stay_on_disk(monkeypatc
     for bag, rows in ROWS.assign(pki=PKI[BAG]).groupby("bag"):
         saved(rows.drop(columns=["bag", "label"]), f"{bag}.csv")
     data = load_dataset(saved(ROWS[["bag", "label"]][::4]), files="{bag}.csv")
-    assert (data.bags.is_large, data.left_out) == (True, {"pki": "one value a bag"})
+    assert (data.bags.is_large, data.left_out) == (True, {"pki": "one value per bag"})
     np.testing.assert_array_equal(data.bags.instances, ROWS[FEATURES])
 
 

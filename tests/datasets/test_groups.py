@@ -211,7 +211,7 @@ def test_the_line_is_said_and_kept(cli):
     data = saved(ROWS.assign(age=ROWS.index // 12, taken="2024-01-31"))
     line = (
         "bag 'bag', label 'label', positive class '1', 40 groups by 'patient'; "
-        "left out 'age' (one value a bag), 'taken' (dates)"
+        "left out 'age' (one value per bag), 'taken' (dates)"
     )
     quick = ["--method", "minb"]
     for command in (

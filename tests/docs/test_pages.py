@@ -1,55 +1,30 @@
-"""The docs' examples do what they show."""
+"""The manual is complete, its links hold, and the examples outside its guides work."""
 
-import io
 import re
-import runpy
-import shlex
 import subprocess
 import sys
-from pathlib import Path
+import tomllib
 from types import ModuleType
 
 import pandas as pd
 import pytest
+import yaml
 
 import miltool
 from miltool.datasets.formats import registry
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import parse_config
-from miltool.specs.registry import METHODS, RegistryEntry
+from miltool.specs import builtin
+from tests import write_stub
+from tests.docs.pages import ROOT, blocks, read
 from tests.synthetic import planted_bags
 
-ROOT = Path(__file__).parents[2]
-
-
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-
-
-def table(text):
-    return pd.read_csv(io.StringIO(text))
-
-
-def test_the_guide_to_your_own_method_runs(cli, tmp_path, monkeypatch):
-    guide = (ROOT / "docs" / "own-method.md").read_text(encoding="utf-8")
-    plugin, *scripts = blocks(guide, "python")
-    monkeypatch.chdir(tmp_path)
-    Path("tallest.py").write_text(plugin)
-    Path("script.py").write_text("\n".join(scripts))
-    done = subprocess.run([sys.executable, "script.py"], capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
-    assert re.search(r"^ours & .*\\\\$", done.stdout, re.MULTILINE)
-    assert "ours" in miltool.load_results("results/mine").ranks("accuracy")
-    monkeypatch.setitem(METHODS, "tallest", RegistryEntry("tallest"))  # to be taken out afterwards
-    for command in blocks(guide, "console")[0].splitlines():
-        result = cli(*shlex.split(command)[2:])
-        assert result.exit_code == 0, result.stderr
-    assert len(result.stdout.splitlines()) == 1 + 92
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 @pytest.mark.usefixtures("in_an_empty_folder")
 def test_the_method_and_the_reader_for_contributors_work(monkeypatch):
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = read("architecture.md")
     method, reader = blocks(page, "python")
     exec(method, names := {"__name__": __name__})
     bags, y, _ = planted_bags()
@@ -65,18 +40,40 @@ def test_the_method_and_the_reader_for_contributors_work(monkeypatch):
     assert miltool.load_dataset("rows.jsonl").bags[1].tolist() == [[2.5], [4.0]]
 
 
-def test_the_api_reference_and_the_stub_are_up_to_date():
-    for path, text in runpy.run_path(ROOT / "docs" / "reference.py")["files"]().items():
-        assert path.read_text(encoding="utf-8") == text, "run `make docs`"
+def test_the_stub_is_up_to_date():
+    assert write_stub.PATH.read_text(encoding="utf-8") == write_stub.stub(), "run `make stub`"
+
+
+def test_the_citation_has_this_version():
+    citation = yaml.safe_load(read("../CITATION.cff"))
+    assert citation["version"] == tomllib.loads(read("../pyproject.toml"))["project"]["version"]
+
+
+def test_the_front_page_lists_every_page():
+    listed = {ROOT / "docs" / path for path in re.findall(r"\]\((.+?)\)", read("index.md"))}
+    assert {*ROOT.glob("docs/*/*.md")} - listed == set()
+
+
+def test_the_page_of_methods_names_every_method_and_learner():
+    names = [row[0] for row in builtin.METHODS + builtin.LEARNERS]
+    assert [name for name in names if f"`{name}`" not in read("reference/methods.md")] == []
+
+
+def test_the_references_examples_of_your_own_code_run(own_registry):
+    examples = blocks(read("reference/extending.md"), "python")
+    exec(
+        "\n".join(code for code in examples if "torch" not in code), names := {"__name__": __name__}
+    )
+    assert names["means"].tolist() == [[2, 1], [5, 4]]
 
 
 def test_the_config_references_first_example_is_valid():
-    text = blocks((ROOT / "docs" / "config.md").read_text(encoding="utf-8"), "yaml")[0]
+    text = blocks(read("reference/config.md"), "yaml")[0]
     config = parse_config(text.encode(), ROOT / "data" / "example" / "any.yaml")
     assert len(load_experiment(config).methods) == 6
 
 
-@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]))
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target

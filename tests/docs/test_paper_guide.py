@@ -1,7 +1,6 @@
 """The guide's one config, in a small form, gives every table and plot that the guide lists."""
 
 import re
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.docs.test_pages import ROOT, blocks
+from tests.docs.pages import Page
 
-GUIDE = (ROOT / "docs" / "methods-paper.md").read_text(encoding="utf-8")
 SMALLER = {
     "  - musk2\n": "",
     "[20, 40, 80, null]": "[20, null]",
@@ -24,22 +22,18 @@ SMALLER = {
 
 @pytest.mark.usefixtures("own_registry", "in_an_empty_folder")
 def test_one_config_gives_the_experiments_of_a_paper(cli):
-    config = blocks(GUIDE, "yaml")[0]
-    for whole, small in SMALLER.items():
-        assert whole in config
-        config = config.replace(whole, small)
-    Path("paper.yaml").write_text(config)
-    Path("mine.py").write_text(blocks(GUIDE, "python")[0])
-    results = [cli(*shlex.split(line)[2:]) for line in blocks(GUIDE, "console")[0].splitlines()]
-    assert [result.exit_code for result in results] == [0, 0, 0], results[-1].stderr
+    page = Page("guides/methods-paper.md", SMALLER)
+    ranks = cli(
+        *["rank", "results/paper", "--baseline", "ours", "--format", "latex", "--transpose"]
+    ).stdout
 
-    for name in re.findall(r"`((?:results|figures)/\S+\.\w+)`", GUIDE):
+    for name in re.findall(r"`((?:results|figures)/\S+\.\w+)`", page.shown):
         assert Path(name).stat().st_size, name
     benchmark = Path("results/paper/auc.tex").read_text()
     assert r"\label{tab:paper-auc}" in benchmark
     assert r"method & musk1 & elephant & rank \\" in benchmark
-    assert "lead over ours" in results[1].stdout
-    assert re.search(r"^data set & no rounds & mean pooling", results[1].stdout, re.MULTILINE)
+    assert "lead over ours" in ranks
+    assert re.search(r"^data set & no rounds & mean pooling", ranks, re.MULTILINE)
 
     curves = pd.read_csv("results/paper/curves.csv").query("method == 'ours' and metric == 'auc'")
     assert curves["x"].tolist() == [20, 133, 0.05, 0.4]
@@ -48,7 +42,7 @@ def test_one_config_gives_the_experiments_of_a_paper(cli):
     assert (pd.read_csv("results/paper/fit_seconds.csv", index_col=0) > 0).all(axis=None)
 
     if shutil.which("pdflatex"):
-        Path("ranks.tex").write_text(results[1].stdout)
+        Path("ranks.tex").write_text(ranks)
         inputs = ["ranks", "results/paper/fit_seconds", "results/paper/enrichment"]
         body = "".join(rf"\input{{{name}}}\clearpage" for name in inputs) + r"\ref{tab:paper-auc}"
         start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"

@@ -169,7 +169,9 @@ def test_a_model_file_holds_no_value_of_a_bag():
 def test_the_record_lies_beside_the_model_and_serves_no_other(cli):
     write_csv("train.csv", BAGS, Y)
     write_csv("new.csv", NEW, NEW_Y, "new")
-    assert "m.record records the training bags" in cli("fit", "train.csv", *MINB, "-o", "m").stderr
+    assert (
+        "m.record identifies the training bags" in cli("fit", "train.csv", *MINB, "-o", "m").stderr
+    )
     cli("fit", "new.csv", *MINB, "-o", "other")
     shutil.copy("m.record", "other.record")
     done = cli("evaluate", "other", "train.csv")
@@ -200,8 +202,8 @@ def test_a_method_that_is_made_of_training_data_says_so(cli):
     for method in ("citation_knn", "mioptimalball", "witness_svm", "knn", "minb", "milr"):
         said = cli("fit", "train.csv", "--method", method, "-o", "m").stdout
         for text in (said, cli("info", "m").stdout):
-            assert ("holds training instances" in text) == (method not in ("minb", "milr"))
-    assert "holds training instances" in str(miltool.fit((BAGS, Y), Nearest()))
+            assert ("holds some of the training data" in text) == (method not in ("minb", "milr"))
+    assert "holds some of the training data" in str(miltool.fit((BAGS, Y), Nearest()))
 
 
 def test_the_default_model_holds_no_training_data_but_an_earlier_one_does():

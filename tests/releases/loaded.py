@@ -15,9 +15,12 @@ import numpy as np
 
 import miltool
 from miltool.datasets.catalogue import CATALOGUE
-from tests.docs.test_pages import ROOT, blocks
+from tests.docs.pages import ROOT
 from tests.freeze_release import FIXTURES
 
+SIMPLEST = (
+    "bag,label,x,y,colour\nmol1,active,1.5,2,red\nmol1,active,3.5,,blue\nmol2,inactive,5.5,6,red\n"
+)
 SLIDES = {"files": "h5/{slide}.h5", "labels": "patients.csv", "label": "relapse"}
 SURVIVAL = {"files": "tiles/{patient}.npy", "time": "months", "event": "status"}
 # By name: the page that makes the files, the data, and its options.
@@ -38,13 +41,12 @@ EXAMPLES = {
 
 
 def make_files(page):
-    """Write the page's data to the working folder."""
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    """Write the data of the released manual's page to the working folder."""
     if page == "tutorial":
         shutil.copytree(ROOT / "data" / "example", ".", dirs_exist_ok=True)
     elif page == "data":
-        Path("simplest.csv").write_text(blocks(text, "csv")[0])
-        Path("lines.svm").write_text(blocks(text, "text")[0])
+        Path("simplest.csv").write_text(SIMPLEST)
+        Path("lines.svm").write_text("0:mol1:1 1:1.5 2:2\n1 qid:mol1 1:3.5\n")
     else:
         exec((FIXTURES / "9ffe6e0" / f"{page}_guide.txt").read_text(), {})  # its code as released
 

@@ -321,7 +321,7 @@ class BagPredictor(BagEstimator):
         """Return sentences that tell the user what the fit chose, and if covariates are used."""
         if self._covariate_model is None:
             return self._remarks()
-        used = "The covariates join the score."
+        used = "The covariates helped, so the model uses them."
         return [*self._remarks(), used if self._has_covariate_effect else COVARIATES_UNUSED]
 
     def check_settings(self) -> None:

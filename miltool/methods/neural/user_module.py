@@ -2,7 +2,7 @@
 
 The module takes `n_features` and `n_outputs` in its constructor. Its `forward` maps one bag to the
 bag's outputs, and may also return a score, such as the attention, for each instance. The rules for
-it are in docs/own-network.md.
+it are in docs/reference/extending.md.
 """
 
 import inspect
