@@ -113,10 +113,8 @@ class Model:
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """The training labels, if it classifies; of two, the positive one comes second.
-
-        The estimator's `classes_` are sorted, and its `flipped_` says that the first is positive.
-        """
+        """The labels of a classifier's classes. With two classes, the positive one comes second."""
+        # The estimator's `classes_` are sorted, and `flipped_` is set if the first is positive.
         labels = np.asarray(getattr(self.estimator, "classes_", ())).tolist()
         return tuple(labels[::-1] if getattr(self.estimator, "flipped_", False) else labels)
 
@@ -145,8 +143,8 @@ class Model:
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """Write the model to a file, which holds no id of a bag.
 
-        The record of the training bags, by which `evaluate` leaves them out, goes beside it with
-        the further ending .record. Ids can be tested against that file, so keep it with the data.
+        A model from `miltool.fit` also writes a second file, whose name ends in .record. That file
+        lets `evaluate` recognise the training bags. Keep it with the data, and do not share it.
 
         Parameters
         ----------

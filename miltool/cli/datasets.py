@@ -16,7 +16,7 @@ from miltool.cli.options import option
 @option(
     "--example FOLDER",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Copy the files of the tutorial and the guides to this folder.",
+    help="Copy the manual's example files and the shipped configs to this folder.",
 )
 def datasets(fetch: bool, example: Path | None) -> None:
     """List the built-in data sets, or copy the example files.

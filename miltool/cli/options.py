@@ -40,7 +40,10 @@ def _last_value(
     if len(set(typed)) > 1 and not context.resilient_parsing:
         problem = f"{' and '.join(dict.fromkeys(typed))} cannot be given together"
         if refuse_repeats:
-            raise click.UsageError(f"{problem}; the option takes one value, so choose one.")
+            hint = "choose one"
+            if parameter.name == "positive":
+                hint += ", or give those values one name in your table"
+            raise click.UsageError(f"{problem}; the option takes one value, so {hint}.")
         warn(f"{problem}; took the last, {typed[-1]}.")
     return values[-1] if values else None
 

@@ -38,6 +38,8 @@ def predict(model: Path, data: str, **settings: Any) -> None:
     DATA is a table, a folder with one file per bag, or the file of one bag. It needs no labels, and
     its columns are matched to the model's features by name.
 
+    The table is printed. To save it, add `> predictions.csv`.
+
     For classes, the columns that start with `p_` are probabilities. With two classes, `score` is
     above 0 if the positive class is predicted.
 

@@ -30,7 +30,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Ints
-from miltool.core.errors import DataError, flag, notify, quoted_list
+from miltool.core.errors import DataError, as_command, flag, notify, quoted_list
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import check_missing_groups
 from miltool.datasets.copies import Hashes, InstanceSample, Sketch, bag_hashes
@@ -86,7 +86,8 @@ def drop_training_bags(record: TrainingRecord, data: Dataset, are_unrelated: boo
     if not can_recognise_bags(record):
         notify(
             f"{data.name} cannot be checked for training bags, as the model has no record of them. "
-            "That is the file with the further ending .record, which was saved beside it."
+            f"If the model came from {as_command('fit')}, put its .record file back beside it. "
+            "Otherwise make sure yourself that these bags were not trained on."
         )
         return data
     is_copy = are_copies(record, data)

@@ -200,7 +200,10 @@ def _ratios(y: NDArray[Any], terms: list[_Term], groups: Ints, notes: list[str])
             estimate = fit.coefs[position], variances[position], freedom[position]
             rows[index] = _wald(terms[index], *estimate)
     infinite = [rows[index].term for index in kept if np.isnan(rows[index].p)]
-    reason = "the estimate is infinite, as when a level or its reference has only one outcome"
+    reason = (
+        "the estimate is infinite. Often a category, such as the reference category, has only one "
+        "outcome among the test bags. If so, merge it with another category in your table"
+    )
     _note_no_ratio(infinite, reason, notes)
     return rows
 

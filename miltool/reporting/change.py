@@ -110,7 +110,7 @@ def _by_dataset(change: Change) -> list[str]:
         for outcome, word in (("win", "better"), ("loss", "worse"))
         if (names := [name for row in rows if row.outcome == outcome for name in row.datasets])
     ]
-    sentences = ["No single data set shows a significant difference."]
+    sentences = ["No single data set has a significant mean difference."]
     if clauses:
         sentences = [f"By data set, it is significantly {', and '.join(clauses)}."]
     if change.overall.outcome == "tie" and len(rows) <= _FEW_DATASETS:

@@ -45,9 +45,12 @@ _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jac
 
 def selection_bias_note(table: ScoreTable) -> str:
     """Return the warning that the best of several methods is likely to be overestimated."""
-    n_methods = len(table.values) - len(table.instance_rows)
-    note = f"The best of {n_methods} scores is partly luck, so it is likely too good."
-    return f"{note} Its interval is widened for that." if widens_best_interval(table) else note
+    note = "The winner among several methods is often lucky, so the best score is likely too good."
+    return (
+        f"{note} Its interval is widened to allow for that."
+        if widens_best_interval(table)
+        else note
+    )
 
 
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
@@ -85,8 +88,8 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
         is_best = table.merit(table.values).rank(method="min", ascending=False) == 1
         bold = {(i, j + 1) for i, j in zip(*is_best.to_numpy().nonzero(), strict=True)}
         notes.append(
-            f"The best on each data set is in bold. The best of {len(rows)} scores is partly luck, "
-            "so it is likely too good. The rank is the mean over the data sets."
+            "The best on each data set is in bold. The winner among several methods is often "
+            "lucky, so its score is likely too good. The rank is the mean over the data sets."
         )
     if is_worse:
         best = "the best that was run" if table.published_rows else "the best"

@@ -36,8 +36,9 @@ def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterato
         yield f"the label {errors} is a spreadsheet's error. Mend it, or leave the cell empty."
     elif len(classes) == 2 and not is_positive_chosen and positive_by_name(*classes) is None:
         yield (
-            "the names of the classes do not tell which is positive, the one that a bag's key "
-            f"instances show. Add {' or '.join(flag('positive', name) for name in classes)}."
+            "the names of the classes do not tell which is positive. The positive class is the one "
+            "that you want to detect. "
+            f"Add {' or '.join(flag('positive', name) for name in classes)}."
         )
 
 

@@ -189,9 +189,11 @@ def read_model_file(path: Path) -> dict[str, Any]:
             contents["model"].sampled_size = max_instances  # even if no training bag was larger
         return {"seen": {}} | contents | {"versions": document["versions"]}
     except DisallowedTypeError as error:
+        if not is_user_defined(str(error)):
+            raise DataError(f"{path} {_describe(error)}") from None
         how = f"name its file with {flag('plugin')}" if errors.IN_SHELL.get() else "define it first"
-        hint = f" If that is your own class, {how}." if is_user_defined(str(error)) else ""
-        raise DataError(f"{path} {_describe(error)}{hint}") from None
+        problem = f"{path} needs the class '{str(error).rpartition(':')[2]}', which is not loaded"
+        raise DataError(f"{problem}. If that is your own class, {how}.") from None
     except Exception as error:  # damage can surface as almost any exception
         if isinstance(error, DataError) and str(error).startswith(str(path)):
             raise
