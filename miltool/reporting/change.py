@@ -39,7 +39,7 @@ def change_blocks(change: Change) -> list[Block]:
         blocks: list[Block] = [_grid(change, title, label), Notes(_notes_of_grid(change) + notes)]
     else:
         blocks = paired_test_blocks(
-            change.cells, new, title, change.alpha, notes=notes, label=label
+            change.cells, new, title, change.alpha, notes=notes, label=label, sides=("new", "old")
         )
     return [*blocks, Paragraph(verdict(change))]
 
@@ -110,7 +110,7 @@ def _by_dataset(change: Change) -> list[str]:
         for outcome, word in (("win", "better"), ("loss", "worse"))
         if (names := [name for row in rows if row.outcome == outcome for name in row.datasets])
     ]
-    sentences = ["No single data set has a significant mean difference."]
+    sentences = ["After Holm's correction, no data set has a significant mean difference."]
     if clauses:
         sentences = [f"By data set, it is significantly {', and '.join(clauses)}."]
     if change.overall.outcome == "tie" and len(rows) <= _FEW_DATASETS:
@@ -154,9 +154,9 @@ def _notes_of_grid(change: Change) -> list[str]:
     """Return the notes that say how the marks and the verdict come about."""
     notes = [
         f"Each difference is the score in {change.new.name} minus the score in {change.old.name}.",
-        f"'win' or 'loss' marks a difference that is significant at the {change.alpha:g} level, by "
-        f"{describe_tests(change.cells, change.new)} with Holm's correction. The intervals are not "
-        "corrected.",
+        f"Any difference that is significant at the {change.alpha:g} level is marked as a win or a "
+        f"loss. The test is {describe_tests(change.cells, change.new)}, with Holm's correction.",
+        "The intervals have no such correction, so one can exclude 0 without being significant.",
     ]
     if len(change.by_dataset) > 1:
         notes.append("The verdict below comes from a t-test of the data sets' mean differences.")

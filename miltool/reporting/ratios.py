@@ -7,6 +7,14 @@ from miltool.experiments.results import RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.tables import format_p
 
+_SCORE_ALONE_NOTE = "The ratio is per standard deviation of the model's score."
+_ADJUSTED_NOTES = [
+    "The term 'score' is the model's score without the covariates, and its ratio is per standard "
+    "deviation. The ratio of a numeric covariate is per unit.",
+    "A ratio tests for an association, so it can be significant even if the gain in prediction is "
+    "not.",
+]
+
 
 def format_ratio(ratio: float, low: float, high: float) -> str:
     """Return a ratio with its interval, with enough decimals to tell its ends apart and from 0."""
@@ -34,13 +42,11 @@ def ratio_blocks(results: RunResults) -> list[Block]:
         ]
         noun = results.task.ratio_noun(table.datasets[cell.dataset].classes)
         title = f"{cell.method} on {table.column_title(cell.dataset)}: {noun}s with 95% intervals"
-        units = (
-            "The ratio of 'score' is per standard deviation of the score from the instances alone."
-        )
+        notes = [_SCORE_ALONE_NOTE]
         if len(rows) > 1:
             title += ", each adjusted for the others"
-            units += " The ratio of a numeric covariate is per unit."
-        blocks += [Grid(f"{title}.", ["term", noun, "p"], rows), Notes([units, *cell.ratio_notes])]
+            notes = _ADJUSTED_NOTES
+        blocks += [Grid(f"{title}.", ["term", noun, "p"], rows), Notes([*notes, *cell.ratio_notes])]
     return blocks
 
 

@@ -186,11 +186,12 @@ def paired_test_blocks(
     baseline: str = "",
     notes: Sequence[str] = (),
     label: str = "",
+    sides: tuple[str, str] = ("score", "baseline"),
 ) -> list[Block]:
     """Return a table with a row for each test, and its notes; or nothing if there are no tests.
 
-    Pass the `baseline` method if the `title` names it, so that the rows do not repeat it. The "+"
-    prints the differences with their sign.
+    Pass the `baseline` method if the `title` names it, so that the rows do not repeat it. `sides`
+    has the headings of the two scores. The "+" prints the differences with their sign.
     """
     if not tests:
         return []
@@ -205,7 +206,7 @@ def paired_test_blocks(
         difference = format_with_interval(test.difference, test.low, test.high, table.decimals, "+")
         verdict = _VERDICT_WORDS[test.outcome] if test.low or test.high else "the same"
         rows.append([*row, difference, format_p(test.p), verdict])
-    header = [*label_columns, "score", "baseline", "difference", "p", ""]
+    header = [*label_columns, *sides, "difference", "p", ""]
     title += f": {table.metric_title}, with {100 - 100 * alpha:g}% intervals"
     title += f", by {differences.describe_tests(tests, table)}."
     if len(rows) > 1:

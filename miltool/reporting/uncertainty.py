@@ -94,7 +94,7 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
     if is_worse:
         best = "the best that was run" if table.published_rows else "the best"
         notes[0] += (
-            f" † marks a method that is significantly worse than {best}, at the {alpha:g} level. "
+            f" † marks any method that is significantly worse than {best}, at the {alpha:g} level. "
             "The test is the corrected resampled t-test (Nadeau and Bengio 2003), with Holm's "
             "correction for all pairs of methods on all data sets."
         )
@@ -164,7 +164,7 @@ def interval_blocks(table: ScoreTable) -> list[Block]:
     if from_folds and table.is_pooled:
         notes.append(_POOLED_NOTE)
     if METRICS[str(table.metric)].trials:  # it is a proportion, such as accuracy
-        notes.append("With few mistakes, an interval is at least as wide as Wilson's.")
+        notes.append("Near a perfect score the folds hardly vary, so such intervals are widened.")
     if len(rows) > 1:
         notes.append(selection_bias_note(table))
     title = f"{table.name}: 95% intervals of {table.metric_title}"

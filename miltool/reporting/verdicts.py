@@ -49,7 +49,7 @@ def _conclusion(tests: RankTests) -> str:
     level = f"at the {tests.alpha:g} level"
     if tests.too_few_datasets:
         return (
-            f"{opening}, but {tests.n_datasets} data sets are too few to conclude anything: even "
+            f"{opening}, but {tests.n_datasets} data sets are too few to test the ranks: even "
             f"the same order on all of them would not be significant {level}."
         )
     if not tests.significant:
@@ -114,7 +114,7 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
         rows.append([method, *cells, f"{counts['win']}/{counts['tie']}/{counts['loss']}"])
     holm = f", with Holm's correction for the table's {len(paired)} tests" if paired[1:] else ""
     notes = [
-        f"'win' or 'loss' marks a lead that is significant at the {tests.alpha:g} level{holm}."
+        f"A lead is a win or a loss only if it is significant at the {tests.alpha:g} level{holm}."
     ]
     if table.lower_is_better:
         notes.append(f"A lead above 0 means a lower {table.metric_title} than that of {baseline}.")

@@ -131,7 +131,7 @@ def test_wins_ties_and_losses_against_a_baseline(cli, tmp_path):
     assert "b +20.00 win +1.00 1/1/0" in words(cli("rank", tmp_path))
     text = words(cli("rank", tmp_path, "--baseline", "b"))
     assert "a -20.00 loss -1.00 0/1/1" in text
-    assert "2 data sets are too few to conclude anything" in text
+    assert "2 data sets are too few to test the ranks" in text
 
 
 def test_a_published_baseline_gets_no_t_test(cli, tmp_path):

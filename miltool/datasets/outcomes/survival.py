@@ -233,6 +233,7 @@ def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict
         raise DataError(
             f"{context}it is not evident which of {quoted_list(values)} in '{name}' means that the "
             f"event was seen. {action} that value with {flag('positive')}{hint}."
+            + (" If several mean the event, recode the column as 1 and 0." if values[2:] else "")
         )
     return is_event
 
