@@ -69,6 +69,8 @@ if TYPE_CHECKING:
     from miltool.api.evaluating import LockedModel
     from miltool.api.results import Results
 
+_HOLDS_DATA = "The model holds some of the training data, so guard it like the data."
+
 
 class Model:
     """A fitted bag method, with what it knows of its training data.
@@ -180,6 +182,8 @@ class Model:
                 f"{record_path(path)} identifies the training bags, so that an evaluation can "
                 "leave them out. If you share the model, do not share that file."
             )
+        if self._holds_data and not errors.IN_SHELL.get():  # `miltool fit` prints it anyway
+            errors.notify(_HOLDS_DATA)
 
     @with_reading_options
     def predict(
@@ -763,7 +767,7 @@ def describe_model(model: Model) -> dict[str, Any]:
     remarks += estimator.fit_remarks()
     holds_data = model._holds_data or holds_training_data(estimator)
     if holds_data:
-        remarks.append("The model holds some of the training data, so guard it like the data.")
+        remarks.append(_HOLDS_DATA)
     has_spec = isinstance(spec, dict) and "type" in spec
     return {
         "method": inline_yaml(spec) if has_spec else to_yaml_value(estimator),

@@ -225,8 +225,8 @@ def _note_few_events(
     elif n_events < _EVENTS_PER_TERM * n_terms:
         notes.append(
             f"With only {amount}, the ratios may be too far from 1 and their intervals too narrow; "
-            f"each term needs about {_EVENTS_PER_TERM} of them. Use fewer covariates, or merge "
-            "categories."
+            f"each term needs about {_EVENTS_PER_TERM} such {'groups' if is_grouped else 'bags'}. "
+            "Use fewer covariates, or merge categories."
         )
 
 

@@ -34,7 +34,7 @@ def pixel_sizes(slides: list[Slide], requested: float | None) -> list[float]:
     if requested and in_pixels:
         warn_ignored_option(f"{option} has no effect on {in_pixels}, whose coordinates are pixels.")
     if not requested and not all(slide.geometry.unit for slide in slides):
-        notify(f"Took the whole coordinates for pixels; for another unit add {option}.")
+        notify(f"The coordinates were taken to be pixels. If they are not, add {option}.")
     return sizes
 
 

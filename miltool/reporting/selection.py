@@ -14,7 +14,8 @@ _NOTES = [
     "Stability is 1 if all folds chose the same features, and 0 if each chose at random "
     "(Nogueira et al. 2018).",
     "Folds share most of their training bags, so they partly agree even on noise. 'shuffled' is "
-    "the stability after shuffling the outcomes, so compare the stability with that.",
+    "a rough estimate of that, from shuffling the outcomes once. A stability that is not clearly "
+    "higher is no evidence that the features matter.",
     "selection.csv has every feature, with the number of folds that chose it.",
 ]
 

@@ -255,3 +255,11 @@ def test_a_training_bag_is_known_with_fewer_or_more_instances(size):
     model = miltool.fit((bags, np.arange(20) % 2), "minb")
     with pytest.warns(miltool.MiltoolWarning, match="left out 2 of its 11 bags"):
         assert model.evaluate([fewer, more, borrowing, *new[2:]], np.arange(11) % 2).bags == 9
+
+
+@pytest.mark.parametrize(("method", "is_told"), [("citation_knn", True), ("minb", False)])
+def test_saving_in_python_says_if_the_model_holds_training_data(method, is_told, tmp_path):
+    model = miltool.fit((BAGS, Y), method)
+    with pytest.warns(miltool.MiltoolWarning) as notices:
+        model.save(tmp_path / "m.model")
+    assert any("holds some of the training data" in str(n.message) for n in notices) == is_told

@@ -191,7 +191,7 @@ def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict
     elif len(censored) > 1 or any(parse_event(value, words_only=True) for value in censored):
         warn(
             f"took {quoted_list(censored)} for censored, and only '{positive}' for an event. If "
-            "several values mean the event, recode the column as 1 and 0."
+            "that is right, no action is needed. If not, recode the column as 1 and 0."
         )
     return {value: value in events for value in values}
 
