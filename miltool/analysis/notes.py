@@ -169,7 +169,10 @@ def _covariate_notes(results: RunResults) -> Iterator[str]:
         if folds := cell.choices.get(COVARIATES_UNUSED):  # the text of that choice
             unused.append(name + _describe_folds(results, cell, len(folds.split())))
     if unused:
-        yield f"The covariates did not help, and were left out, for {join_names(unused)}."
+        yield (
+            f"The covariates did not help, and were left out, for {join_names(unused)}. There the "
+            "test against the covariates compares the instances alone with the covariates alone."
+        )
 
 
 def _describe_folds(results: RunResults, cell: CellRecord, count: int) -> str:

@@ -24,6 +24,7 @@ from miltool.core.destinations import Destination
 from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_ignored_option
 from miltool.core.inputs import as_singleton_bags
 from miltool.datasets.catalogue import CATALOGUE
+from miltool.datasets.checks.outcome import UNCLEAR_POSITIVE
 from miltool.datasets.conversion import check_output_format, write_dataset
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
@@ -77,7 +78,10 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
         hint = f"to predict them, name them with {flag('target')}"
         warn(f"the labels look like measurements; {hint}.")
     dataset.warn_of_huge_values()  # values that dwarf the rest of their feature
-    return _describe_dataset(dataset) | {"questions": questions}
+    facts = _describe_dataset(dataset) | {"questions": questions}
+    if any(UNCLEAR_POSITIVE in question for question in questions):
+        facts["positive"] = None
+    return facts
 
 
 @with_reading_options

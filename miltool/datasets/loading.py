@@ -170,8 +170,8 @@ def load_with_ambiguities(
         return training_data_from_xy(data[0], data[1], task, options)
     if not isinstance(data, Dataset):
         raise DataError(
-            "data is a catalogue name, a path, a loaded data set, a data frame, AnnData or a pair "
-            f"(bags, labels), not {type(data).__name__}."
+            "data must be a built-in data set's name, a path, a loaded data set, a data frame, "
+            f"AnnData or a pair (bags, labels), not {type(data).__name__}."
         )
     refuse_options(options)
     return data, []

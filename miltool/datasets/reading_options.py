@@ -20,6 +20,8 @@ _Column = str | int  # its name, or its number counted from 1
 _Columns = _Column | Sequence[_Column]
 _Pairs = str | Sequence[str] | Mapping[str, Any]  # each "COLUMN=VALUE", or values by column
 
+_PAIR_HINT = "To give bags with their labels, pass the pair (bags, y) as the data."
+
 
 class FrameOptions(TypedDict, total=False):
     """All `ReadingOptions` except `bag` and `label`, which `from_frame` takes by position."""
@@ -175,7 +177,8 @@ def with_reading_options(function: _Function) -> _Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         for key in kwargs:
             if key not in known:
-                raise ConfigError(f"'{key}' is not an option. {did_you_mean(key, known)}")
+                hint = _PAIR_HINT if key == "y" else did_you_mean(key, known)
+                raise ConfigError(f"'{key}' is not an option. {hint}")
         kwargs = {key: kwargs[key] for key in kwargs if kwargs[key] is not None or key not in names}
         return function(*args, **kwargs)
 

@@ -156,7 +156,7 @@ def _notes_of_grid(change: Change) -> list[str]:
         f"Each difference is the score in {change.new.name} minus the score in {change.old.name}.",
         f"Any difference that is significant at the {change.alpha:g} level is marked as a win or a "
         f"loss. The test is {describe_tests(change.cells, change.new)}, with Holm's correction.",
-        "The intervals have no such correction, so one can exclude 0 without being significant.",
+        "The intervals have no such correction, so they may exclude 0 even without such a mark.",
     ]
     if len(change.by_dataset) > 1:
         notes.append("The verdict below comes from a t-test of the data sets' mean differences.")

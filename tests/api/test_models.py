@@ -107,6 +107,7 @@ def test_the_task_that_bare_labels_imply_is_shown():
         (lambda model: model.evaluate(NEW), "pass them as y"),
         (lambda model: model.evaluate("test.csv", NEW_Y), "`y` is for bags"),
         (lambda model: miltool.fit((BAGS, Y), "mind", C=1), "'C' is not an option"),
+        (lambda model: miltool.fit(BAGS, "mind", y=Y), r"pass the pair \(bags, y\)"),
         (lambda model: model.predict(BAGS, levl=0.9), "Did you mean 'level'"),
         (lambda model: miltool.compare((BAGS, Y), repeat=1), "Did you mean 'repeats'"),
         (lambda model: miltool.fit((BAGS, WORDS[Y[1:]].astype(object))), r"not shape \(39,\)"),

@@ -120,3 +120,10 @@ def test_a_class_called_none_does_not_settle_which_is_positive_in_a_pair():
     bags = [np.full((2, 1), float(n)) for n in range(4)]
     with pytest.raises(MiltoolError, match="do not tell which is positive"):
         as_dataset((bags, ["None", "Other", "None", "Other"]), {})
+
+
+def test_info_calls_no_class_positive_while_it_asks_which_is():
+    rows = pd.DataFrame({"bag": [*"aabb"], "label": ["cat"] * 2 + ["dog"] * 2, "f": [1.5, 2, 3, 4]})
+    with pytest.warns(miltool.MiltoolWarning, match="which is positive"):
+        assert miltool.info(rows)["positive"] is None
+    assert miltool.info(rows, positive="cat")["positive"] == "cat"

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from miltool.core.errors import Notice
 from tests.docs.notebooks import run_notebook
 from tests.docs.pages import Page, blocks, read, table
 
@@ -28,7 +29,8 @@ def test_the_tutorial_prints_what_it_shows_and_finds_the_key_shape():
 
 
 def test_python_gives_the_figures_of_the_commands(cli):
-    page = Page("start/python.md")
+    with pytest.warns(Notice, match="training (bags|data)"):
+        page = Page("start/python.md")
     assert page.printed.splitlines() == page.shown.splitlines()
     methods = [word for name in page.names["methods"] for word in ("--method", name)]
     metrics = ["--metric", "accuracy", "--metric", "auc"]

@@ -26,6 +26,8 @@ from miltool.datasets.outcomes.endpoints import endpoint_of, guess_survival_role
 from miltool.datasets.outcomes.survival import find_survival_columns
 from miltool.datasets.roles import REASON_DATES, REASON_IGNORED, Roles
 
+UNCLEAR_POSITIVE = "the names of the classes do not tell which is positive."
+
 
 def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
     """Ask about a label such as #REF!, or else which of two classes is the positive one.
@@ -36,8 +38,7 @@ def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterato
         yield f"the label {errors} is a spreadsheet's error. Mend it, or leave the cell empty."
     elif len(classes) == 2 and not is_positive_chosen and positive_by_name(*classes) is None:
         yield (
-            "the names of the classes do not tell which is positive. The positive class is the one "
-            "that you want to detect. "
+            f"{UNCLEAR_POSITIVE} The positive class is the one that you want to detect. "
             f"Add {' or '.join(flag('positive', name) for name in classes)}."
         )
 
