@@ -40,21 +40,25 @@ from miltool.models.storage.format_detection import is_model_file
 def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     """Describe a data set or a model, as `miltool info --json` does.
 
-    Where training would stop because the data is ambiguous, this function warns and goes on.
+    Training stops with an error if the data is ambiguous, for example if the positive class is
+    unclear. This function only warns about the ambiguity, and still describes the data.
 
     Parameters
     ----------
     data : str, Path, Dataset, DataFrame, tuple of (bags, labels) or Model
-        Data as for `fit`, or else a model or its file.
+        The data, in any form that `fit` accepts, or a model, or the path of a model file.
     **options
-        How to read the data; `miltool.load_dataset` lists these. A model takes none.
+        The options for reading the data, as in `miltool.load_dataset`. They are not allowed if
+        `data` is a model.
 
     Returns
     -------
     facts : dict
-        Of data: the numbers of "bags", "instances" and "features", the "classes" with their
-        sizes, the "columns" by their roles, and more. "questions" lists what would stop training.
-        Of a model: its "method", "task", "feature_names", "classes", "versions", and more.
+        For data, the keys include "bags", "instances" and "features" (their counts), "classes" (the
+        size of each class) and "columns" (the column that has each role, such as the label). The
+        key "questions" lists the ambiguities that would stop training.
+
+        For a model, the keys include "method", "task", "feature_names", "classes" and "versions".
 
     Examples
     --------
@@ -88,20 +92,21 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
 def convert(
     data: Any, path: str | Path, *, force: bool = False, **options: Unpack[ReadingOptions]
 ) -> Dataset:
-    """Write data as relational ARFF for WEKA, or as CSV with one instance a row.
+    """Write data as relational ARFF for WEKA, or as CSV with one instance per row.
 
     Parameters
     ----------
     data : str, Path, Dataset, DataFrame or tuple of (bags, labels)
-        A name from `miltool datasets`, a file, or data in memory.
+        The data, as a name that `miltool datasets` lists, a path, or an object in memory.
     path : str or Path
-        The file to write. It ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. An
-        earlier conversion of the same file is replaced.
+        The file to write. Its name must end in .arff, .csv or .tsv, optionally followed by .gz,
+        .bz2 or .xz for compression. An existing file is replaced if it is an earlier conversion of
+        the same input file.
     force : bool, default=False
-        Replace any other file too, but never an input.
+        If True, any other existing file at `path` is replaced too. An input file is never replaced.
     **options
-        How to read the data; `miltool.load_dataset` lists these. `where` chooses the bags, but
-        `holdout`, `stratify`, `subgroup` and `covariates` are refused.
+        The options for reading the data, as in `miltool.load_dataset`. Use `where` to convert only
+        some bags. The options `holdout`, `stratify`, `subgroup` and `covariates` are not allowed.
 
     Returns
     -------
@@ -146,32 +151,36 @@ def select(
 ) -> pd.DataFrame:
     """Rank the features by minimum redundancy and maximum relevance, as `miltool select` does.
 
-    The ranking uses every label. So to measure the accuracy of a selection, put the key `select` in
-    a method's settings instead, which selects anew in each fold.
+    The ranking uses the labels of all bags, so cross-validating the chosen features on the same
+    data would be too optimistic. To measure the accuracy of a selection, put the key `select` in a
+    method's settings instead. The features are then selected again in each fold.
 
     Parameters
     ----------
     data : str, Path, Dataset, DataFrame or tuple of (bags, labels)
-        A name from `miltool datasets`, a file, or data in memory.
+        The data, as a name that `miltool datasets` lists, a path, or an object in memory.
     k : int, default=None
         How many features to rank. None means 10, or all if there are fewer.
     criterion : {"mid", "miq", "fcd", "fcq", "maxrel", "maxdep"}, default=None
-        As for `MRMR`. None means "mid" for classes, and else "fcq".
+        The criterion by which features are ranked. `MRMR` describes the choices. If None, it is
+        "mid" for classification and "fcq" otherwise.
     discretisation : {"sigma", "binary", "quantile"}, default=None
-        How features are binned for mutual information, as for `MRMR`. None means "sigma".
+        How features are binned to compute mutual information. `MRMR` describes the choices. If
+        None, "sigma" is used.
     sigmas : float, default=None
-        "sigma" cuts at this many standard deviations from the mean, which `MRMR` calls `threshold`.
-        None means 1.
+        With the discretisation "sigma", each feature is cut at this many standard deviations from
+        its mean. `MRMR` calls this parameter `threshold`. If None, it is 1.
     bins : int, default=None
-        How many bins "quantile" makes. None means 5.
+        The number of bins for the discretisation "quantile". If None, it is 5.
     **options
-        How to read the data; `miltool.load_dataset` lists these.
+        The options for reading the data, as in `miltool.load_dataset`.
 
     Returns
     -------
     ranking : DataFrame
-        By rank, each feature's `name`, its `index` from 0, and its `relevance`, `redundancy` and
-        `score`. The `attrs` name the data set and the criterion.
+        One row per feature, in order of rank. The columns are the feature's `name`, its `index`
+        (counted from 0), its `relevance`, its `redundancy` and its `score`. The data frame's
+        `attrs` hold the names of the data set and of the criterion.
 
     Examples
     --------

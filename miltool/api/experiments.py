@@ -54,55 +54,65 @@ def compare(
     Parameters
     ----------
     data : str, Path, Dataset, DataFrame or tuple of (bags, labels), or a list or dict of those
-        A name from `miltool datasets`, a file, or data in memory. A pair is a regression if its
-        labels are floats of more than two values, or if the methods are regressors. A structured
-        array of events and times is for survival.
+        The data, as a name that `miltool datasets` lists, a path, or an object in memory. A tuple
+        (bags, labels) is treated as a regression task if the labels are floats with more than two
+        distinct values, or if the methods are regressors. It is treated as a survival task if the
+        labels are a structured array of events and times.
     methods : list, or dict by label, default=None
-        Names such as "minb", mappings such as {"type": "minb", "bins": 5}, estimators, or
-        subclasses of `torch.nn.Module`. None means `auto` and a few others that suit the data.
+        The methods to compare. Each is a name such as "minb", a dict of settings such as
+        {"type": "minb", "bins": 5}, an estimator, or a subclass of `torch.nn.Module`. To choose the
+        methods' labels in the tables, pass a dict that maps each label to a method. If None, `auto`
+        and a few other methods that suit the data are compared.
     folds : int, default=None
-        The number of stratified folds, which keep groups whole. None means 10, or the size of the
-        smallest class if that is less.
+        The number of stratified folds. Bags of one group, such as a patient's slides, stay in the
+        same fold. If None, it is 10, or the size of the smallest class if that is smaller.
     repeats : int, default=None
-        How often to draw the folds anew or, on a fixed test set, to fit with other seeds. None
-        means 3 for folds that are drawn, and otherwise 1.
+        The number of times to repeat the cross-validation with new random folds. With a fixed test
+        set, each repeat fits the methods with a different seed instead. If None, it is 3 when the
+        folds are drawn at random, and 1 otherwise.
     seed : int, default=0
-        Seeds the folds.
+        The random seed for splitting the bags into folds.
     jobs : int, default=None
-        The number of worker processes. None means one for each core. With 1, everything runs in
-        this process, for a debugger.
+        The number of worker processes. If None, there is one per core. If 1, everything runs in the
+        current process, so that you can use a debugger.
     out : str or Path, default=None
-        Write the results to out/<name>, and keep finished folds in out/.store for later calls.
-        Without it nothing is written.
+        The folder for the output. The results are written to `out/<name>`, and finished folds are
+        stored in `out/.store` so that later calls can reuse them. If None, nothing is written.
     metrics : str or list of str, default=None
-        The metrics to show. The first is also the one that `auto` optimises. None means the
-        task's usual ones.
+        The metrics to show. The method `auto` optimises the first of them. If None, the usual
+        metrics for the task are shown.
     at : float or list of float, default=()
-        For survival, times at which to add the metrics `auc_<time>` and `brier_<time>`.
+        For survival, the times at which to compute the additional metrics `auc_<time>` and
+        `brier_<time>`.
     test : str, Path, Dataset, DataFrame or tuple of (bags, labels), default=None
-        Fit on all of `data` and score these bags, in place of cross-validation.
+        A separate test set. If given, the methods are fitted on all of `data` and evaluated on
+        these bags, instead of being cross-validated.
     scheduler : str, default=None
         The address of a Dask cluster to run on.
     name : str, default="compare"
-        The name of the tables, and of their folder in `out`.
+        The name of the run, which is used for its tables and for its folder in `out`.
     reuse : bool, default=False
-        Take the stored folds in `out` for a method that holds your own code, too. Nothing can tell
-        whether that code has changed, so by default such a method is computed afresh.
+        If True, the folds stored in `out` are also reused for methods that contain your own code.
+        By default those methods are computed again, because miltool cannot tell whether your code
+        has changed.
     select : dict, default=None
-        Feature selection by mRMR in front of every method, as in {"k": 20}.
+        The settings for selecting features before every method, such as {"k": 20} to keep 20
+        features. The selection uses minimum redundancy and maximum relevance (mRMR).
     train_size : int, float or list of those, default=None
-        Train on only so many bags of each fold, or on this share of them. A list gives a learning
-        curve, in which None means all.
+        The number (int) or the fraction (float) of each fold's training bags to train on. A list of
+        sizes gives a learning curve. None, also within a list, means all training bags.
     timing : bool, default=False
-        Time each method by itself, and add the metrics `fit_seconds` and `predict_seconds`.
+        If True, each method is timed separately, and the metrics `fit_seconds` and
+        `predict_seconds` are added.
     **options
-        How to read the data; `miltool.load_dataset` lists these. A list for `label` or `target`
-        gives a column of the tables for each outcome.
+        The options for reading the data, as in `miltool.load_dataset`. If `label` or `target` is a
+        list of several outcomes, the result tables get one column per outcome.
 
     Returns
     -------
     results : Results
-        A method that fails has NaN there, and brings a warning. If all fail, that is an error.
+        The scores of the methods. If a method fails, its scores are NaN and a warning is issued. If
+        all methods fail, an error is raised.
 
     Examples
     --------
@@ -151,35 +161,43 @@ def run(
     Parameters
     ----------
     config : str, Path or dict
-        A YAML file, or the name of a shipped experiment such as "table1". A dict has a config's
-        keys, and may hold loaded data sets, data frames and estimators.
+        The description of the experiment. It is a YAML file, a dict, or the name of an experiment
+        that comes with miltool, such as "table1". A dict has the same keys as a config file, and
+        may also contain loaded data sets, data frames and estimators.
     out : str or Path, default=None
-        Write the results to out/<the experiment's name>, and keep finished folds in out/.store for
-        later calls. Without it nothing is written.
+        The folder for the output. The results are written to a subfolder that is named after the
+        experiment. Finished folds are stored in `out/.store` so that later calls can reuse them. If
+        None, nothing is written.
     jobs : int, default=None
-        The number of worker processes. None means one for each core. With 1, everything runs in
-        this process, for a debugger.
+        The number of worker processes. If None, there is one per core. If 1, everything runs in the
+        current process, so that you can use a debugger.
     scheduler : str, default=None
         The address of a Dask cluster to run on.
     reuse : bool, default=False
-        Take the stored folds in `out` for a method that holds your own code, too.
+        If True, the folds stored in `out` are also reused for methods that contain your own code.
+        By default those methods are computed again, because miltool cannot tell whether your code
+        has changed.
     fresh : bool, default=False
-        Read the data and compute the stored folds again.
+        If True, the data is read again, and folds are computed again even if they are stored.
     strict : bool, default=False
-        Stop if a data set can neither be found nor downloaded, rather than go on without it.
+        If True, an error is raised when a data set can be neither found nor downloaded. By default
+        the run continues without that data set.
     repeats : int, default=None
-        The repeats of the cross-validation, in place of the config's.
+        The number of times to repeat the cross-validation. It overrides the number in the config.
     datasets : str or list of str, default=()
-        Run only on the config's data sets of these names.
+        The names of the config's data sets to use. By default all are used.
     methods : str or list of str, default=()
-        Run only the config's methods with these labels.
+        The labels of the config's methods to run. By default all are run.
     select : dict, default=None
-        Feature selection by mRMR in front of every method, as in {"k": 20}, in place of the
-        config's `select`.
+        The settings for selecting features before every method, such as {"k": 20} to keep 20
+        features. The selection uses minimum redundancy and maximum relevance (mRMR). This overrides
+        `select` in the config.
     name : str, default=None
-        The name of the tables, and of their folder in `out`, in place of the config's.
+        The name of the run, which is used for its tables and for its folder in `out`. It overrides
+        the name in the config.
     timing : bool, default=False
-        Time each method by itself, and add the metrics `fit_seconds` and `predict_seconds`.
+        If True, each method is timed separately, and the metrics `fit_seconds` and
+        `predict_seconds` are added.
 
     Returns
     -------

@@ -70,20 +70,24 @@ def fit(
     Parameters
     ----------
     data : str, Path, Dataset, DataFrame or tuple of (bags, labels)
-        A name from `miltool datasets`, a file, or data in memory.
+        The data, as a name that `miltool datasets` lists, a path, or an object in memory.
     method : str, dict, estimator or subclass of torch.nn.Module, default="auto"
-        A spec, as for `make_method`. An estimator is cloned, and itself stays as it is.
+        The method to train. It is a name such as "minb", a dict of settings such as
+        {"type": "minb", "bins": 5}, or anything else that `make_method` accepts. If you pass an
+        estimator, a clone is trained and your object is not changed.
     uncertainty : bool, default=False
-        Also learn, by ten more fits, the prediction intervals or the sets of possible classes that
-        `Model.predict` then gives. It is not for survival.
+        If True, `Model.predict` will also give prediction intervals (for regression) or sets of
+        possible classes (for classification). This takes ten additional fits. It is not available
+        for survival.
     **options
-        How to read the data; `miltool.load_dataset` lists these. The model remembers them for new
-        data. The bags that `holdout` names are left out, for `Model.evaluate` to score.
+        The options for reading the data, as in `miltool.load_dataset`. The model remembers them and
+        applies them to new data. The bags that `holdout` selects are not trained on, so that you
+        can test on them with `Model.evaluate`.
 
     Returns
     -------
     model : Model
-        The fitted method, with what it needs to read new data.
+        The fitted method, together with the information that it needs to read new data.
 
     Examples
     --------

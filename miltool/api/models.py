@@ -73,10 +73,11 @@ _HOLDS_DATA = "The model holds some of the training data, so guard it like the d
 
 
 class Model:
-    """A fitted bag method, with what it knows of its training data.
+    """A fitted method, together with a description of its training data.
 
-    `fit` and `Model.load` return one. Files and data frames that are given to it are read as the
-    training data was, and their features and covariates are matched by name.
+    `fit` and `Model.load` return a `Model`. When you pass a file or a data frame to a model, the
+    model reads it in the same way as the training data. Features and covariates are matched by
+    name.
 
     Parameters
     ----------
@@ -88,7 +89,8 @@ class Model:
     estimator : BagClassifier, BagRegressor or BagSurvival
         The fitted method itself.
     classes : tuple
-        The training labels; of two, the positive one comes second. Empty unless it classifies.
+        The class labels of the training data. With two classes, the positive class comes second.
+        The tuple is empty if the model is not a classifier.
 
     Examples
     --------
@@ -122,13 +124,13 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Open a model file. No code in it is run.
+        """Load a model from a file, without running any code from the file.
 
         Parameters
         ----------
         path : str or Path
-            A file that `save`, `save_model` or `miltool fit` wrote. The record of the training
-            bags is read too, if it lies beside the file.
+            A file that `save`, `save_model` or `miltool fit` wrote. If the model's .record file,
+            which identifies the training bags, is in the same folder, it is read too.
 
         Returns
         -------
@@ -143,7 +145,7 @@ class Model:
         return model
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        """Write the model to a file, which holds no id of a bag.
+        """Write the model to a file that contains no bag ids.
 
         A model from `miltool.fit` also writes a second file, whose name ends in .record. That file
         lets `evaluate` recognise the training bags. Keep it with the data, and do not share it.
@@ -151,9 +153,10 @@ class Model:
         Parameters
         ----------
         path : str or Path
-            The file to write. An earlier model there is replaced.
+            The file to write. An existing model file at this path is replaced.
         force : bool, default=False
-            Replace any other file too, but never the training data.
+            If True, any other kind of file at this path is replaced too. The training data is never
+            replaced.
         """
         full_record = self._schema.record
         metadata: dict[str, Any] = {
@@ -206,39 +209,50 @@ class Model:
             The bags, which need no labels. A path may also be a folder with a file for each bag,
             or one such file.
         top : int, default=None
-            List only so many bags, the highest first, with their `rank`. They are ranked by the
-            score of the positive class, the predicted target or the risk. With more than two
-            classes, they are ranked by the probability of the one that `positive` names.
+            If given, only this many bags are listed, with the highest first and with a column
+            `rank`. Bags are ranked by the score of the positive class, the predicted target or the
+            risk. With more than two classes, they are ranked by the probability of the class that
+            the option `positive` names.
         at : float or list of float, default=()
-            For survival, the times at which to predict it, within the follow-up of training.
+            For survival, the times at which to predict the probability of survival. They must lie
+            within the follow-up period of the training data.
         level : float, default=None
-            For a model that was fitted with `uncertainty`: the share of new bags, and of each
-            class, whose interval or set of classes is to hold the true value. None means 0.9.
+            The fraction of new bags whose prediction interval or set of classes should contain the
+            true value. For classification, this fraction also applies within each class. The model
+            must have been fitted with `uncertainty`. If None, the level is 0.9.
         embeddings : str or Path, default=None
-            Also write what `embed` returns for the listed bags to this .csv file.
+            A .csv file to which the vectors of the listed bags are written, as `embed` returns
+            them.
         by_position : bool, default=False
-            For a model that was fitted on arrays, take named columns as its features, in order.
+            If True, named columns are matched to the model's features by their order. Use this for
+            a model that was fitted on arrays, whose features have no names.
         force : bool, default=False
-            Let an output replace a file that miltool did not write, but never an input.
+            If True, an output may replace a file that miltool did not write. An input file is never
+            replaced.
         **options
-            How to read the data; `miltool.load_dataset` lists these. These override the options of
-            training. Here `positive` names the class that scores and metrics refer to. `keep` names
-            columns of the data or of `labels` to copy to the result, with one value for each bag.
+            The options for reading the data, as in `miltool.load_dataset`. They override the
+            options that were used for training. Here, `positive` names the class that scores and
+            metrics refer to. `keep` names columns to copy to the result, from the data or from the
+            metadata table `labels`. These columns must have one value per bag.
 
         Returns
         -------
         predictions : DataFrame
-            A row for each bag, with its `bag` id and `prediction`, or for survival its `risk`. A
-            bag without any value gets none. Classes add a probability `p_<class>` for each and, if
-            there are two, a `score` that is above 0 for the positive one. `unfamiliar` marks a bag
-            that is unlike the training bags, and whose prediction is not to be trusted.
+            One row per bag, with its `bag` id and its `prediction`, or its `risk` for survival. A
+            bag whose values are all missing gets no prediction. For classification, the columns
+            `p_<class>` hold the probability of each class. With two classes, there is also a
+            `score`, which is above 0 for the positive class. The column `unfamiliar` marks bags
+            that are unlike the training bags. Do not trust their predictions.
 
-            `uncertainty` adds `low` and `high` for a target, or else the `classes` that cannot be
-            ruled out, joined by "|"; a name that holds "|" is put in double quotes. Their `level`
-            does not hold for unfamiliar bags.
+            A model that was fitted with `uncertainty` adds further columns. For regression, `low`
+            and `high` bound the prediction interval. For classification, `classes` lists the
+            classes that cannot be ruled out, separated by "|". A class name that contains "|" is
+            put in double quotes. The coverage that `level` promises does not hold for unfamiliar
+            bags.
 
-            Survival adds the `risk_group`, "low" or "high" by the median risk of the training bags.
-            Each time adds `survival_<time>`, the probability of having no event until then.
+            For survival, `risk_group` is "high" or "low", depending on whether the risk is above
+            the median risk of the training bags. Each time in `at` adds a column `survival_<time>`,
+            with the probability of having no event up to that time.
         """
         self._check_level(level)
         times = parse_times(at, self._schema.task)
@@ -289,14 +303,15 @@ class Model:
         by_position: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
-        """Predict each bag's survival curve: the probability that it has had no event by a time.
+        """Predict each bag's survival curve, the probability of no event up to each time.
 
         Parameters
         ----------
         data : str, Path, Dataset, DataFrame, Bags or list of arrays
             The bags, as for `predict`.
         times : list of float, default=None
-            Times within the follow-up of training. By default, all those at which the curves fall.
+            The times at which to evaluate the curves. They must lie within the follow-up period of
+            the training data. By default, all times at which the curves step down are used.
         by_position : bool, default=False
             As for `predict`.
         **options
@@ -322,9 +337,10 @@ class Model:
     def embed(
         self, data: Any, *, by_position: bool = False, **options: Unpack[ReadingOptions]
     ) -> pd.DataFrame:
-        """Return the vector that the method makes of each bag's instances.
+        """Return each bag's embedding, the vector by which the method summarises its instances.
 
-        `network` makes one, and so does each method that fits a learner on such vectors.
+        The method `network` computes embeddings. So does every method that first turns each bag
+        into a vector and then fits an ordinary model to those vectors.
 
         Parameters
         ----------
@@ -357,7 +373,9 @@ class Model:
         by_position: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> "Results":
-        """Score the model on labelled bags that it was not trained on, as a run on a test set does.
+        """Evaluate the model on labelled bags that it was not trained on.
+
+        The evaluation is the same as that of `compare` or `run` on a fixed test set.
 
         Parameters
         ----------
@@ -367,27 +385,32 @@ class Model:
         y : array-like of shape (n_bags,), default=None
             The true labels or targets, for bags that are given as arrays.
         metrics : str or list of str, default=()
-            Metrics to put before the task's own, such as one from `register_metric`.
+            Additional metrics, such as one from `register_metric`. They are listed before the usual
+            metrics of the task.
         at : float or list of float, default=()
-            For survival, times at which to add the metrics `auc_<time>` and `brier_<time>`.
+            For survival, the times at which to compute the additional metrics `auc_<time>` and
+            `brier_<time>`.
         level : float, default=None
-            As for `predict`. The coverage of the intervals or sets at this level is measured.
+            The level of the prediction intervals or sets, as in `predict`. The evaluation measures
+            how often they contain the true value.
         out : str or Path, default=None
-            Write the results to out/<name>. Without it nothing is written.
+            The folder for the output. The results are written to `out/<name>`. If None, nothing is
+            written.
         name : str, default="evaluate"
-            The name of the tables, and of their folder in `out`.
+            The name of the evaluation, which is used for its tables and for its folder in `out`.
         by_position : bool, default=False
             As for `predict`.
         **options
-            How to read the data, as for `predict`. `subgroup` adds the metrics of each subgroup.
-            For a model that was fitted without any, `covariates` adjusts the ratios.
+            How to read the data, as for `predict`. `subgroup` adds the metrics of each subgroup. If
+            the model was fitted without covariates, `covariates` names the columns for which the
+            hazard or odds ratios are adjusted.
 
         Returns
         -------
         results : Results
-            Its `metrics` are the model's, with 95% intervals, and its `ratios` the hazard or odds
-            ratios. With covariates, `summary` and `tests` set the model beside the instances alone
-            and the covariates alone.
+            The attribute `metrics` holds the model's metrics with 95% confidence intervals, and
+            `ratios` holds the hazard or odds ratios. With covariates, `summary` and `tests` compare
+            the model with predictions from the instances alone and from the covariates alone.
         """
         from miltool.api import evaluating, running  # slow to import, and `predict` needs neither
         from miltool.api.results import Results
@@ -430,7 +453,8 @@ class Model:
     ) -> pd.DataFrame:
         """Compute the permutation importance of each feature and covariate.
 
-        That is how much worse the metric gets if each bag has another bag's values of the feature.
+        A feature's importance is how much worse the metric becomes when each bag is given another
+        bag's values of that feature.
 
         Parameters
         ----------
@@ -439,13 +463,15 @@ class Model:
         y : array-like of shape (n_bags,), default=None
             The true labels or targets, for bags that are given as arrays.
         metric : str, default=None
-            None means "auc" for classes, "rmse" for a target, and "c_index" for survival.
+            The metric to use. If None, it is "auc" for classification, "rmse" for regression, and
+            "c_index" for survival.
         feature : str or list of str, default=()
-            Only these features or covariates. By default all, of which there may be up to 300.
+            The features or covariates to assess. By default all are assessed, provided that there
+            are at most 300.
         repeats : int, default=5
             The number of permutations of each feature.
         plot : str or Path, default=None
-            Draw the 20 most important features to this .png, .svg or .pdf file.
+            A .png, .svg or .pdf file in which to plot the 20 most important features.
         by_position : bool, default=False
             As for `predict`.
         force : bool, default=False
@@ -456,8 +482,8 @@ class Model:
         Returns
         -------
         importances : DataFrame
-            A row for each `feature`, the most important first. Its `importance` is in the units
-            that tables show, and `low` and `high` bound a 95% interval.
+            One row per `feature`, with the most important first. `importance` has the same units as
+            the metric in the printed tables. `low` and `high` bound its 95% confidence interval.
         """
         estimator, schema, task = self.estimator, self._schema, self._schema.task
         wanted = [str(name) for name in as_tuple("feature", feature)]
@@ -509,10 +535,12 @@ class Model:
         force: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
-        """Rank each bag's instances, and then its features, by how much they mattered.
+        """Rank each bag's instances and features by how much they mattered to the prediction.
 
-        With the option `populations`, sum the instances' scores up by kind instead, and test which
-        kind tells the bags' outcomes apart. That takes labelled bags, as `evaluate` does.
+        The option `populations` names a column with each instance's kind, such as its cell type.
+        With this option, the instances' scores are summarised by kind instead, and each kind is
+        tested for whether it distinguishes the bags' outcomes. This needs labelled bags, as
+        `evaluate` does.
 
         Parameters
         ----------
@@ -523,30 +551,36 @@ class Model:
         ids : list of str, default=()
             Explain only the bags with these ids.
         features : int, default=None
-            How many features of each bag to list, if the method scores them. None means 5, but
-            none for AnnData.
+            How many features of each bag to list, if the method can score features. If None, 5 are
+            listed, except for AnnData, where no features are listed.
         by : {"alone", "removal"}, default=None
-            Score an instance as a bag of its own, or by how far its bag's score falls without it.
-            None means the method's own scores of instances if it has any, and else "alone".
+            How to score an instance. "alone" scores the instance as if it were a whole bag.
+            "removal" measures how much the bag's score falls when the instance is removed. If None,
+            the method's own instance scores are used if it has any, and "alone" is used otherwise.
         plot : str or Path, default=None
-            Draw the scores on the instances' x and y, or on the two columns of `keep`, to this
-            .png, .svg or .pdf file. With `populations`, draw that table.
+            A .png, .svg or .pdf file in which to draw a heat map of the scores. The instances'
+            coordinates come from the columns x and y, or from the two columns that `keep` names.
+            With `populations`, the table of populations is plotted instead.
         image : str or Path, default=None
-            A picture of the slide to draw the scores on. In the path, {slide} stands for its name.
+            A picture of the slide on which to draw the scores. In the path, `{slide}` is replaced
+            by the slide's name.
         image_scale : float, default=None
             The slide's width divided by the picture's. It is needed unless the slide's file states
             the slide's size.
         geojson : str or Path, default=None
-            Write each slide's tiles with their scores, for QuPath. The path may hold {slide} too.
+            A GeoJSON file for QuPath, to which each slide's tiles and their scores are written.
+            This path may also contain `{slide}`.
         tile_size : float, default=None
-            A tile's width in the units of the coordinates. None means the file's, or else the step
-            between neighbours.
+            The width of a tile, in the units of the coordinates. If None, the width stated in the
+            slide's file is used, or otherwise the distance between neighbouring tiles.
         pixel_size : float, default=None
-            For `geojson`, a pixel's width if the coordinates have another unit.
+            For `geojson`, the width of a pixel in the units of the coordinates. It is needed if the
+            coordinates are not in pixels.
         bounds : tuple of (float, float), default=None
-            For `geojson`, the pixels that QuPath crops off the slide's left and top.
+            For `geojson`, the numbers of pixels that QuPath crops from the left and from the top of
+            the slide.
         embeddings : str or Path, default=None
-            As for `predict`, but only of the bags that are explained.
+            As for `predict`. Only the vectors of the explained bags are written.
         by_position : bool, default=False
             As for `predict`.
         force : bool, default=False
@@ -557,14 +591,15 @@ class Model:
         Returns
         -------
         explanations : DataFrame
-            A row for each listed instance or feature, with the columns `bag`, `prediction`,
-            `kind`, `rank`, `item` and `score`. Instances count from 1 within their bag. Where a
-            bag may have several files, `file` names the instance's file, and `file_item` is its
-            place in that file. Of AnnData, the index has the cells' names and, without `top`, the
-            rows have the order of `obs`.
+            One row per listed instance or feature, with the columns `bag`, `prediction`, `kind`,
+            `rank`, `item` and `score`. Instances are numbered from 1 within their bag. If a bag may
+            have several files, `file` names the instance's file, and `file_item` is the instance's
+            position in that file. For AnnData, the index holds the cells' names, and the rows are
+            in the order of `obs` unless `top` is given.
 
-            With `populations`, a row for each `population`, the strongest first, with `share`,
-            `difference`, `low`, `high` and `p` as in `Results.populations`.
+            With `populations`, the table has one row per `population`, with the strongest first.
+            The columns `share`, `difference`, `low`, `high` and `p` are as in
+            `Results.populations`.
         """
         for name, count in {"top": top, "features": features}.items():
             if count is not None and not (isinstance(count, Integral) and count >= 0):

@@ -66,32 +66,39 @@ def rank(
     Parameters
     ----------
     *sources : str, Path, Results, DataFrame, or lists of those
-        A run's folder, a folder of runs, or a table of scores: either with a row for each method
-        and a column for each data set, or with a row for each score. Of two runs, the second is
-        tested against the first, wherever both ran the same method on the same bags and folds,
-        and one verdict says whether the change helped.
+        The scores to rank. Each source is a run (its folder or its `Results`), a folder that
+        contains several runs, or a table of scores. A table has either one row per method and one
+        column per data set, or one row per score.
+
+        If you give two runs, the second is tested against the first wherever both ran the same
+        method on the same bags and folds. One overall verdict then says whether the change between
+        the runs helped.
     metric : str or list of str, default=()
-        Metrics of a run, or columns of a table with a row for each score. By default the first.
+        The metrics to rank by. For a table with one row per score, give the names of its columns.
+        By default the first metric is used.
     baseline : str, default=None
         The label of the method that every other method is tested against.
     alpha : float, default=0.05
-        The level of significance.
+        The significance level of the tests.
     lower_is_better : bool, default=False
-        For a table of errors, losses or times whose name does not say so.
+        If True, lower scores rank higher. Use this for a table of errors, losses or times if the
+        table's name does not reveal that lower is better.
     transpose : bool, default=False
-        The rows are the data sets, and the columns the methods. A table of scores is read so, and
-        the tables of runs are printed so.
+        If True, the rows are the data sets and the columns are the methods. This applies to reading
+        a table of scores, and to printing the tables of runs.
     encoding : str, default=None
         The encoding of a CSV file. None means UTF-8.
     decimal : {".", ","}, default=None
-        The decimal mark of a CSV file, where it cannot be worked out.
+        The decimal mark of a CSV file. It is needed only if it cannot be detected.
     higher_is_better : bool, default=False
-        For a table whose name wrongly suggests errors.
+        If True, higher scores rank higher. Use this if the table's name wrongly suggests that it
+        contains errors.
 
     Returns
     -------
     results : Results
-        It prints as the ranking. `ranks`, `tests` and `diagram` give the details.
+        Printing this object shows the ranking. Its methods `ranks`, `tests` and `diagram` give the
+        details.
 
     Examples
     --------

@@ -52,30 +52,31 @@ class _NotAnEvaluationError(MiltoolError, AttributeError):
 
 
 class Results:
-    """The scores of methods on data sets, with the tables and tests that can be made of them.
+    """The scores of methods on data sets, from which you can make tables, tests and plots.
 
-    `compare`, `run`, `Model.evaluate`, `load_results` and `rank` return one; it is not meant to be
-    constructed otherwise. In a notebook it shows as a table. Every metric of the task can be asked
-    for, in the units that tables show: accuracy, for one, in per cent.
+    `compare`, `run`, `Model.evaluate`, `load_results` and `rank` return a `Results` object. You do
+    not need to construct one yourself. A notebook displays it as a table. You can ask for any
+    metric of the task. Values have the same units as in the printed tables, so accuracy, for
+    example, is a percentage.
 
-    The results of `Model.evaluate` are about one model on one data set. There `confusion`,
-    `by_class`, `subgroups` and `ratios` are the model's own, without a method and a data set, and
-    None where they do not apply.
+    The results of `Model.evaluate` describe one model on one data set. In those results,
+    `confusion`, `by_class`, `subgroups` and `ratios` have no columns for the method and the data
+    set, and are None if they do not apply.
 
     Parameters
     ----------
     source : RunResults or list of ScoreTable
         A run, or the tables that `rank` has gathered.
     config : GeneratedConfig, default=None
-        For a run that came from arguments or a dict, the config that repeats it.
+        The config that repeats the run, if the run was defined by arguments or by a dict.
     inputs : list of Path, default=()
-        The files that were read, which no output may replace.
+        The files that were read. No output is allowed to overwrite them.
     baseline : str, default=None
-        The method that `tests` tests the others against by default.
+        The default baseline method, against which `tests` compares the other methods.
     alpha : float, default=0.05
-        The default level of significance.
+        The default significance level.
     ranked_sources : RankedSources, default=None
-        For `rank`, the names of its sources, and whether they are two runs or a folder of runs.
+        For `rank`, the names of the sources, and whether they are two runs or a folder of runs.
     transpose : bool, default=False
         Whether tables are printed with the data sets as rows.
 
@@ -86,23 +87,28 @@ class Results:
     predictions : DataFrame
         A row for each tested bag, with its label, prediction, score and probability.
     confusion, by_class : DataFrame
-        For classes, the confusion matrices, and the metrics of each class against the rest.
+        For classification, the confusion matrices and the one-vs-rest metrics of each class.
     subgroups : DataFrame
-        With the option `subgroup`, the metrics for each of its values.
+        The metrics of each subgroup, if the option `subgroup` was given.
     ratios : DataFrame
-        On a fixed test set, the hazard or odds ratios of the score and of the covariates.
+        The hazard ratios or odds ratios of the model's score and of the covariates. They are
+        computed only on a fixed test set.
     populations, instance_scores : DataFrame
-        With the option `populations`, what each kind of instance adds to each method's score, and
-        each instance's out-of-fold scores.
+        If the option `populations` was given, `populations` shows how much each kind of instance
+        contributes to each method's score. `instance_scores` holds the out-of-fold scores of each
+        instance.
     failures : list of str
-        A sentence for each method and data set that has no score because of an error.
+        One message for each pair of method and data set that has no score because of an error.
     metrics : DataFrame
-        Of `Model.evaluate`: a row for each metric, with its `value`, `low` and `high`.
+        For `Model.evaluate`, each metric's `value` and confidence interval (`low`, `high`).
     level, coverage, coverage_by_class, width : float, dict or None
-        Of `Model.evaluate`, for a model with `uncertainty`: the level of its intervals or sets,
-        the per cent of the bags and of each class whose truth they hold, and their mean size.
+        These describe the prediction intervals or sets of classes, if `Model.evaluate` tested a
+        model that was fitted with `uncertainty`. `level` is the requested coverage. `coverage` is
+        the percentage of bags whose interval or set contains the true value, and
+        `coverage_by_class` gives this percentage for each class. `width` is the mean size of the
+        intervals or sets.
     unfamiliar : float or None
-        Of `Model.evaluate`: the per cent of the bags that are unlike the training bags.
+        For `Model.evaluate`, the percentage of bags that are unlike the training bags.
 
     Examples
     --------
@@ -139,10 +145,11 @@ class Results:
         Parameters
         ----------
         metrics : str or list of str, default=()
-            The metrics. By default those that the run shows.
+            The metrics to include. By default, the metrics that the run prints are included.
         intervals : bool, default=False
-            Return the long table of summary.csv instead: a row for each `method` and `metric`,
-            with the `value`, and the `low` and `high` of its 95% interval.
+            If True, the table is returned in long format, as in summary.csv. It has one row per
+            `method` and `metric`, with the `value` and the bounds `low` and `high` of its 95%
+            confidence interval.
 
         Returns
         -------
@@ -161,12 +168,13 @@ class Results:
         Parameters
         ----------
         metric : str, default=None
-            None means the experiment's first metric.
+            The metric to use. If None, the experiment's first metric is used.
 
         Returns
         -------
         table : DataFrame of shape (n_methods, n_datasets)
-            A cell that failed or is missing is NaN. `attrs["metric"]` names the metric.
+            The scores. A score is NaN if it is missing or if the method failed. `attrs["metric"]`
+            holds the name of the metric.
         """
         table = self._table(metric)
         values = table.values.rename_axis("method")
@@ -179,7 +187,7 @@ class Results:
         Parameters
         ----------
         metric : str, default=None
-            None means the experiment's first metric.
+            The metric to use. If None, the experiment's first metric is used.
 
         Returns
         -------
@@ -198,17 +206,21 @@ class Results:
         baseline : str, default=None
             The label of the method against which the others are tested.
         alpha : float, default=None
-            The level of significance. None means that given to `rank`, or else 0.05.
+            The significance level. If None, it is the level that was passed to `rank`, or otherwise
+            0.05.
         metric : str, default=None
-            None means the experiment's first metric.
+            The metric to use. If None, the experiment's first metric is used.
 
         Returns
         -------
         tests : dict
-            What `miltool rank --format json` holds, with a data frame for each of its tables.
-            Several tables, as of a folder of runs, are listed under "tables". Two runs, or data
-            sets of one run, on the same bags and folds are tested against each other in
-            "differences". Of two runs, "overall" is the one test of the whole change.
+            The same content as the output of `miltool rank --format json`, with each table as a
+            data frame. If there are several tables of scores, as for a folder of runs, they are
+            listed under the key "tables".
+
+            The key "differences" holds the tests between two runs, or between data sets of one run,
+            that have the same bags and folds. For two runs, the key "overall" holds a single test
+            of the whole change from the first run to the second.
         """
         from miltool.reporting.ranking import ranking_record
 
@@ -222,18 +234,20 @@ class Results:
         *,
         force: bool = False,
     ) -> None:
-        """Draw the critical-difference diagram of the ranks or, of two runs, their differences.
+        """Draw the critical-difference diagram of the methods' ranks.
+
+        If the results compare two runs, the differences between the runs are drawn instead.
 
         Parameters
         ----------
         path : str or Path
             The .svg, .pdf or .png file to write.
         metric : str, default=None
-            None means the experiment's first metric.
+            The metric to use. If None, the experiment's first metric is used.
         alpha : float, default=None
-            The level of significance, as for `tests`.
+            The significance level, as in `tests`.
         force : bool, default=False
-            Replace a file that miltool did not write.
+            If True, an existing file is replaced even if miltool did not write it.
         """
         from miltool.reporting.change_plot import change_plot  # matplotlib is slow to import
         from miltool.reporting.diagram import draw_diagram
@@ -255,10 +269,12 @@ class Results:
     def predictions(self) -> pd.DataFrame:
         """A row for each tested bag: its label, prediction, score and probability.
 
-        Score and probability are those of the positive class or, with more than two classes, of
-        the predicted one; `p_<class>` has each class's probability. Labels have their own type, and
-        bag ids are text; bags given as a list count from 0. Survival has the columns `time`,
-        `event` and `risk`.
+        With two classes, the score and the probability refer to the positive class. With more
+        classes, they refer to the predicted class. The columns `p_<class>` hold the probability of
+        each class. For survival, the table has the columns `time`, `event` and `risk`.
+
+        Labels keep their original type, and bag ids are strings. Bags that were given as a list are
+        numbered from 0.
         """
         return self._with_labels(self._run_with_predictions().predictions, "label", "prediction")
 
@@ -266,7 +282,8 @@ class Results:
     def confusion(self) -> pd.DataFrame | None:
         """The number of bags for each method, data set, label and prediction, over all repeats.
 
-        Of `Model.evaluate` it is a matrix: true classes are its rows, predicted ones its columns.
+        For `Model.evaluate`, this is a matrix with the true classes as rows and the predicted
+        classes as columns.
         """
         results = self._run_with_predictions()
         if not results.run.model:
@@ -283,17 +300,19 @@ class Results:
 
     @property
     def subgroups(self) -> pd.DataFrame | None:
-        """With the option `subgroup`, the metrics for each of its values, as in subgroups.csv."""
+        """The metrics of each subgroup that the option `subgroup` defines, as in subgroups.csv."""
         results = run_of(self)
         table = results.subgroups
         return evaluation.model_rows(results, table) if results.run.model else table
 
     @property
     def ratios(self) -> pd.DataFrame | None:
-        """On a fixed test set, a row for each `term`: its `ratio`, `low`, `high` and `p`.
+        """The hazard ratios (survival) or odds ratios (two classes) on a fixed test set.
 
-        They are hazard ratios for survival and odds ratios for two classes, each adjusted for the
-        others. The term "score" is the score of the instances alone, per standard deviation.
+        The table has one row per `term`, with its `ratio`, the confidence bounds `low` and `high`,
+        and the p-value `p`. Each ratio is adjusted for the other terms. The term "score" is the
+        model's score from the instances alone, without covariates. Its ratio is per standard
+        deviation of that score.
         """
         results = run_of(self)
         table = results.ratios
@@ -301,23 +320,29 @@ class Results:
 
     @property
     def populations(self) -> pd.DataFrame:
-        """With the option `populations`, the table of populations.csv; otherwise it is empty.
+        """How much each kind of instance contributes to the scores, as in populations.csv.
 
-        It has a row for each `method`, `dataset` and `population`, each method's strongest first.
-        `share` is the population's mean share of a bag, from 0 to 1. `difference` says how its part
-        in the score differs between the outcomes, `low` and `high` bound a 95% interval, and `p`
-        is one-sided and corrected for the number of populations.
+        A population is a kind of instance, such as a cell type. The table is empty unless the
+        option `populations` was given. It has one row per `method`, `dataset` and `population`, and
+        lists each method's strongest population first.
+
+        `share` is the mean fraction of a bag's instances that belong to the population, from 0 to
+        1. `difference` says how the population's contribution to a bag's score differs between the
+        outcomes, and `low` and `high` bound its 95% confidence interval. `p` is a one-sided
+        p-value, corrected for the number of populations.
         """
         return run_of(self).populations
 
     @property
     def instance_scores(self) -> pd.DataFrame:
-        """With the option `populations`, the out-of-fold scores, as in instances.csv.
+        """The out-of-fold scores of the instances, as in instances.csv.
 
-        It has a row for each tested instance, with its `dataset`, `bag`, `item` (its number in the
-        bag) and `population`, and a column `score_<method>` with the mean over the repeats. Of
-        AnnData, the rows have the order and the index of `obs`. Otherwise they come bag after bag,
-        and `bag` and `item` are the index.
+        The table exists only if the option `populations` was given. It has one row per tested
+        instance, with its `dataset`, `bag`, `item` (its number in the bag) and `population`. Each
+        column `score_<method>` holds a method's mean score over the repeats.
+
+        For AnnData, the rows have the same order and index as `obs`. For other data, the rows are
+        ordered by bag, and are indexed by `bag` and `item`.
         """
         if (table := run_of(self).instances) is None:
             hint = f"A run with {flag('populations')} writes it."
@@ -328,67 +353,71 @@ class Results:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """Of `Model.evaluate`: a row for each metric, with its `value`, `low` and `high`.
+        """For `Model.evaluate`, each metric's `value` and confidence interval (`low`, `high`).
 
-        The 95% intervals come from resampling the bags, or whole groups if there are any.
+        The 95% confidence intervals are computed by resampling the bags, or by resampling whole
+        groups if the bags have groups.
         """
         self._model_record()
         return evaluation.model_metrics(run_of(self))
 
     @property
     def level(self) -> float | None:
-        """Of `Model.evaluate`: the level of the model's intervals or sets, from 0 to 1."""
+        """For `Model.evaluate`, the requested coverage of the intervals or sets, from 0 to 1."""
         return self._model_record().level
 
     @property
     def coverage(self) -> float | None:
-        """Of `Model.evaluate`: the per cent of the bags whose interval or set holds the truth."""
+        """For `Model.evaluate`, the percentage of bags whose interval or set has the true value."""
         return self._model_record().coverage
 
     @property
     def coverage_by_class(self) -> dict[Label, float] | None:
-        """Of `Model.evaluate`: the `coverage` among the bags of each class."""
+        """For `Model.evaluate`, the `coverage` among the bags of each class."""
         by_name = self._model_record().coverage_by_class or {}
         labels = run_of(self).run.datasets[0].labels
         return {label: by_name[str(label)] for label in labels if str(label) in by_name} or None
 
     @property
     def width(self) -> float | None:
-        """Of `Model.evaluate`: the mean width of the intervals, or the mean size of the sets."""
+        """For `Model.evaluate`, the mean width of the intervals, or the mean size of the sets."""
         return self._model_record().width
 
     @property
     def unfamiliar(self) -> float | None:
-        """Of `Model.evaluate`: the per cent of the bags that are unlike the training bags."""
+        """For `Model.evaluate`, the percentage of bags that are unlike the training bags."""
         return self._model_record().unfamiliar
 
     @property
     def bags(self) -> int:
-        """Of `Model.evaluate`: the number of test bags."""
+        """For `Model.evaluate`, the number of test bags."""
         self._model_record()
         return sum(run_of(self).run.datasets[0].tested)
 
     @property
     def groups(self) -> int | None:
-        """Of `Model.evaluate`: the number of groups, such as patients, among the test bags."""
+        """For `Model.evaluate`, the number of groups, such as patients, among the test bags."""
         self._model_record()
         return run_of(self).run.datasets[0].groups
 
     @property
     def positive(self) -> Label | None:
-        """Of `Model.evaluate`: the positive class, if there are two classes."""
+        """For `Model.evaluate`, the positive class, if there are two classes."""
         self._model_record()
         labels = run_of(self).run.datasets[0].labels
         return labels[1] if len(labels) == 2 else None
 
     @property
     def notes(self) -> list[str] | None:
-        """The sentences under the first table, on what threatens its figures; None without any."""
+        """The cautions that are printed under the first table, or None if there are none.
+
+        Each note names a problem that may make the table's values misleading.
+        """
         return list(self._tables[0].notes) or None
 
     @property
     def failures(self) -> list[str]:
-        """A sentence for each method and data set that has no score because of an error."""
+        """One message per method and data set that has no score because of an error."""
         failed = run_of(self).run.failed_cells
         return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
 
@@ -398,7 +427,7 @@ class Results:
         Returns
         -------
         record : dict
-            Plain values, in which each class is named by text.
+            The results as plain Python values, with the classes as strings.
         """
         self._model_record()
         return evaluation.evaluation_record(run_of(self))
@@ -409,11 +438,13 @@ class Results:
         Parameters
         ----------
         metric : str, default=None
-            None means the experiment's first metric. "summary", "curves" and "selection" mean the
-            tables of the .tex files of those names. Of `Model.evaluate`, None means all the tables
-            that it prints. Two runs give the table of their differences, and its verdict.
+            The metric of the table. If None, the experiment's first metric is used. Pass "summary",
+            "curves" or "selection" to get the table of the .tex file with that name. For the
+            results of `Model.evaluate`, None gives all the tables that the evaluation prints. If
+            the results compare two runs, you get the table of their differences and the overall
+            verdict.
         transpose : bool, default=False
-            Make the data sets the rows, and the methods the columns.
+            If True, the rows are the data sets and the columns are the methods.
 
         Returns
         -------
@@ -427,11 +458,13 @@ class Results:
         Parameters
         ----------
         metric : str, default=None
-            None means the experiment's first metric. "summary", "curves" and "selection" mean the
-            tables of the .md files of those names. Of `Model.evaluate`, None means all the tables
-            that it prints. Two runs give the table of their differences, and its verdict.
+            The metric of the table. If None, the experiment's first metric is used. Pass "summary",
+            "curves" or "selection" to get the table of the .md file with that name. For the results
+            of `Model.evaluate`, None gives all the tables that the evaluation prints. If the
+            results compare two runs, you get the table of their differences and the overall
+            verdict.
         transpose : bool, default=False
-            Make the data sets the rows, and the methods the columns.
+            If True, the rows are the data sets and the columns are the methods.
 
         Returns
         -------
@@ -447,7 +480,7 @@ class Results:
         path : str or Path
             The .html file to write.
         force : bool, default=False
-            Replace a file that miltool did not write.
+            If True, an existing file is replaced even if miltool did not write it.
         """
         file = report_destination(path, self._inputs, force)
         from miltool.reporting.page import render_page  # slow to import, so after the checks
@@ -461,9 +494,9 @@ class Results:
         Parameters
         ----------
         folder : str or Path
-            The folder, which is made if need be.
+            The folder to write to. It is created if it does not exist.
         force : bool, default=False
-            Replace files that miltool did not write.
+            If True, existing files are replaced even if miltool did not write them.
 
         Returns
         -------
@@ -477,13 +510,14 @@ class Results:
     def save(self, folder: str | Path) -> None:
         """Write a results folder, which `load_results`, `rank` and `miltool report` read.
 
-        A run from arguments or a dict also leaves a config that repeats it, if its data are files
-        and its methods have names.
+        If the run was defined by arguments or by a dict, a config file that repeats the run is
+        written too. This requires that the data came from files and that the methods have names.
 
         Parameters
         ----------
         folder : str or Path
-            The folder, which is made if need be. An earlier run's tables in it are replaced.
+            The folder to write to. It is created if it does not exist. If it holds the tables of an
+            earlier run, they are replaced.
         """
         results, config, config_file = run_of(self), self._config, {}
         if config:

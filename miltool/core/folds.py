@@ -145,10 +145,11 @@ def round_robin_folds(
 
 
 class BagFolds(model_selection.BaseCrossValidator):
-    """A cross-validation splitter for scikit-learn's tools that keeps the groups of `Bags` whole.
+    """A scikit-learn cross-validation splitter that keeps related bags in the same fold.
 
-    Pass it as `cv`, since scikit-learn's own splitters do not read `Bags.groups`. The folds are
-    shuffled, and stratified on the classes or, for survival, on the events.
+    Related bags, such as one patient's slides, have the same value in `Bags.groups`. scikit-learn's
+    own splitters do not read that attribute, so pass this splitter as `cv`. The folds are shuffled
+    and stratified by class. For survival, they are stratified by whether the event was observed.
 
     Parameters
     ----------
@@ -184,9 +185,9 @@ class BagFolds(model_selection.BaseCrossValidator):
         ----------
         X : Bags or list of n_bags arrays
         y : array-like of shape (n_bags,)
-            Labels, targets or survival records.
+            The labels, the targets, or a structured array of events and times.
         groups : array-like of shape (n_bags,), default=None
-            By default those of `X`, if it has any.
+            The group of each bag. By default, `X.groups` is used if `X` has groups.
 
         Returns
         -------
@@ -206,7 +207,8 @@ class BagFolds(model_selection.BaseCrossValidator):
         Parameters
         ----------
         X, y, groups : default=None
-            As for `split`. With them, folds that would be empty are not counted.
+            The same arguments as for `split`. If `y` is given, folds that would be empty are not
+            counted.
 
         Returns
         -------

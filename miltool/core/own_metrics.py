@@ -26,24 +26,30 @@ _TAKEN = re.compile(  # by the columns of folds.csv, and by the other files of a
 
 
 def register_metric(name: str, function: MetricFunction, higher_is_better: bool = True) -> None:
-    """Give your metric a name, for use in configs, in `metrics` and in `tuning`.
+    """Register your metric under a name that you can use in configs, `metrics` and `tuning`.
 
-    Its figures stand in the tables as the function returns them, with intervals and tests like
-    those of any metric. Saved results open without the function.
+    The tables show the values exactly as your function returns them. The metric gets the same
+    confidence intervals and tests as any other metric. You can open saved results without
+    registering the function again.
 
     Parameters
     ----------
     name : str
-        Letters, digits and underscores. A built-in name is refused. Registering a name again
-        replaces its function.
+        The name of the metric. It consists of letters, digits and underscores, and must not be a
+        built-in name. Registering a name again replaces its function.
     function : callable
-        `function(y_true, y_score)` returns a number for the bags of one test fold or test set.
-        With two classes `y_true` holds 0 and 1, and a score above 0 means the positive class, 1.
-        With more, `y_true` counts the sorted classes from 0, and `y_score` has a column of
-        probabilities for each. A regression gives the targets and their predictions, and survival
-        records with the fields "event" and "time", and the risks.
+        A function `function(y_true, y_score)` that returns one number for the bags of a test fold
+        or a test set. Its arguments depend on the task.
+
+        With two classes, `y_true` holds 0 and 1, and a value above 0 in `y_score` predicts the
+        positive class, 1. With more classes, `y_true` holds each bag's index into the sorted
+        classes, counted from 0, and `y_score` has one column of probabilities per class.
+
+        For regression, `y_true` holds the targets and `y_score` holds the predictions. For
+        survival, `y_true` is a structured array with the fields "event" and "time", and `y_score`
+        holds the predicted risks.
     higher_is_better : bool, default=True
-        False for an error or a cost.
+        Whether higher values are better. Pass False for an error or a cost.
 
     Examples
     --------

@@ -64,68 +64,80 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Bags with their ids and their labels or targets, as `load_dataset` and `from_frame` give.
+    """A data set of bags, with their ids and their labels or targets.
 
-    The bags are in the order in which the file first shows them. A data set never changes; its
-    methods return new ones. To train, pass `bags` and `labels` of `labelled()` to an estimator.
+    `load_dataset` and `from_frame` return a `Dataset`. The bags are in the order in which they
+    first appear in the file. A data set is immutable, so its methods return new data sets. To train
+    an estimator, call `labelled()`, and pass the result's `bags` and `labels` to `fit`.
 
     Attributes
     ----------
     name : str
-        The name in the catalogue, or the file's without its suffix.
+        The name of the built-in data set, or the name of the file without its suffix.
     bags : Bags
         The instances, the features, and the bags' groups and covariates.
     ids : tuple of n_bags str
         The bags' ids.
     classes : tuple of int, bool or str
-        The distinct labels, in the type that `labels` has. Of two, the negative one comes first.
+        The distinct labels, with the same type as in `labels`. If there are two classes, the
+        negative class comes first.
     codes : ndarray of shape (n_bags,)
-        Each bag's index into `classes`, or -1 if it has no label. Fit on `labels`, not these.
+        Each bag's index into `classes`, or -1 if the bag has no label. Fit estimators on `labels`,
+        not on `codes`.
     weights : ndarray of shape (n_bags,) or None
-        The file's bag weights. They are kept for `convert`; training ignores them.
+        The bag weights from the file. They are kept for `convert`, but training ignores them.
     folds : tuple of n_bags str, or None
         Each bag's test fold, if a column gives it.
     roles : dict
-        The names of the "bag", "label", "target", "time", "event", "instance_truth" and "group"
-        columns, where a header gave them.
+        Maps each role to the name of the column that has this role, if the file has a header. The
+        roles are "bag", "label", "target", "time", "event", "instance_truth" and "group".
     looks_like_regression : bool
-        Whether the labels look like measurements and not classes, which `labelled` refuses.
+        Whether the labels look like measurements rather than classes. If so, `labelled` raises an
+        error.
     targets : ndarray of shape (n_bags,) or None
-        The numbers to predict, NaN where unknown. With these there are no classes. For survival
-        they are records of "event" and "time", and the time is NaN if either is unknown.
+        The numbers to predict, with NaN for an unknown value. A data set with targets has no
+        classes. For survival, this is a structured array with the fields "event" and "time", and
+        the time is NaN if either field is unknown.
     instance_truth : ndarray of shape (n_instances,) or None
-        1 for an instance of the positive class, 0 for another, NaN if unknown. For scoring only.
+        The true label of each instance: 1 for the positive class, 0 for any other class, and NaN if
+        unknown. It is used only for evaluation.
     populations : Categorical of shape (n_instances,), or None
-        Each instance's kind, such as its cell type, from the column of the option `populations`.
+        Each instance's kind, such as its cell type. It comes from the column that the option
+        `populations` names.
     instance_names : Series of shape (n_instances,), or None
-        Of AnnData, each instance's name in `obs`. The index rises in the order of `obs`.
+        For AnnData, each instance's name in `obs`. Sorting the series by its index gives the order
+        of `obs`.
     kept : DataFrame or None
         The columns that the option `keep` named, with a row for each instance.
     positions : ndarray of shape (n_instances,) or None
-        If `max_instances` left some out, each instance's index in its whole bag.
+        Each instance's index in its original bag, if `max_instances` removed some instances.
     rest : tuple of str
-        If `positive` set one class against the rest, the labels that the negative class merges.
-        For survival, the values that stood for a censored time.
+        The labels that were merged into the negative class, if the option `positive` set one class
+        against all the others. For survival, the values of the event column that meant censoring.
     left_out : dict
-        By name, why each column that has no role is no feature either.
+        Maps the name of each unused column to the reason why it was not used as a feature. Columns
+        that have a role, such as the label, are not listed.
     excluded : dict
-        By its id, why a bag was left out, such as "no outcome". Held-out bags are not among them.
+        Maps the id of each bag that was left out to the reason, such as "no outcome". The test bags
+        that the option `holdout` selects are not listed.
     grouping : Grouping
-        Where the groups came from. This and the attributes below are for miltool's own use.
+        Where the groups came from. This attribute and those below are for miltool's own use.
     reading_options : dict
-        The options that it was loaded with, which a model remembers.
+        The options with which the data was loaded. A model that is trained on it remembers them.
     selection : Selection
         The conditions of the option `where` that chose the bags.
     bag_columns : BagColumns
         The columns that the options `holdout`, `stratify` and `subgroup` named.
     role_columns : dict
-        As `roles`, but also for a file without a header, and with "fold", "weight", "populations"
-        and "joined_on".
+        Like `roles`, but also filled in for a file without a header. It has the additional roles
+        "fold", "weight", "populations" and "joined_on".
     instance_files : DataFrame or None
-        If a bag may have several files, each instance's "file" and its number "file_item" there;
-        and under a name such as "{slide}", each value that filled the pattern of the files.
+        The origin of each instance, if a bag may have several files. The column "file" names the
+        instance's file, and "file_item" is the instance's number in that file. Each placeholder in
+        the pattern of the files, such as "{slide}", has a column with its values.
     file_paths : dict
-        The path of each "file" of `instance_files`, or else of each bag's file by the bag's id.
+        Maps each "file" in `instance_files` to its path. If there is no `instance_files`, it maps
+        each bag's id to the path of the bag's file.
 
     Examples
     --------
@@ -192,17 +204,20 @@ class Dataset:
 
     @property
     def y(self) -> NDArray[Any]:
-        """Each bag's index into `classes`, or its target. Fit an estimator on `labels` instead."""
+        """Each bag's target, or the index of its label in `classes`.
+
+        Fit estimators on `labels`, not on `y`.
+        """
         return self.codes if self.targets is None else self.targets
 
     @property
     def is_labelled(self) -> NDArray[np.bool_]:
-        """A mask of the bags whose label or target is known."""
+        """A boolean mask of the bags whose label or target is known."""
         return self.codes != UNLABELLED if self.targets is None else self.task_type.is_known(self.y)
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        """The `classes` as text, which is how files, column names and messages show them."""
+        """The `classes` as strings, as they appear in files, column names and messages."""
         return tuple(map(str, self.classes))
 
     @property
@@ -216,13 +231,16 @@ class Dataset:
 
     @property
     def instance_numbers(self) -> Ints:
-        """Each instance's number in its bag from 1, as it was before any sampling."""
+        """Each instance's number in its original bag, counted from 1 and before any sampling."""
         in_sample = np.arange(self.bags.n_instances) - self.bags.spread(self.bags.offsets[:-1])
         return 1 + (in_sample if self.positions is None else self.positions)
 
     @property
     def source_order(self) -> Ints:
-        """The instances' indices in the order of AnnData's `obs`, and otherwise bag after bag."""
+        """The indices that put the instances in the order of AnnData's `obs`.
+
+        For other data, the indices keep the instances in their order, bag after bag.
+        """
         names = self.instance_names
         return np.arange(self.bags.n_instances) if names is None else np.argsort(names.index)
 
@@ -252,12 +270,15 @@ class Dataset:
         return self.classes[: max(2, 1 + self.codes[self.is_training].max(initial=0))]
 
     def labelled(self) -> Dataset:
-        """Return the part that can be trained on, or raise if it cannot be learnt from.
+        """Return the part of the data set that can be used for training.
+
+        An error is raised if the data is unsuitable for training.
 
         Returns
         -------
         Dataset
-            The bags that have a label and are not held out, and the classes that have such a bag.
+            The bags that have a label and are not held out as a test set. Classes that have none of
+            these bags are dropped.
         """
         if self.bag_columns.holdout is not None:
             return self._training_part().labelled()
@@ -269,7 +290,7 @@ class Dataset:
         return replace(dataset.drop_unlabelled(), weights=None)
 
     def split(self) -> tuple[Dataset, Dataset]:
-        """Separate the bags that the option `holdout` named from the others.
+        """Split the data into a training set and the test set that the option `holdout` selected.
 
         A held-out bag that is a copy of a training bag is left out of both parts.
 
@@ -278,7 +299,7 @@ class Dataset:
         training : Dataset
             The bags that are not held out.
         test : Dataset
-            The held-out bags, under a name such as "site=B".
+            The held-out bags. This data set is named after the condition, such as "site=B".
         """
         if self.bag_columns.holdout is None:
             raise DataError(f"{self.name} has no held-out bags; load it with {flag('holdout')}.")
@@ -293,12 +314,13 @@ class Dataset:
         return training, replace(test, name=self.bag_columns.holdout_name)
 
     def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
-        """Warn of values that are orders of magnitude beyond the others of their feature.
+        """Warn if some values are orders of magnitude beyond the other values of their feature.
 
         Parameters
         ----------
         beside : Dataset, default=None
-            The training data, whose values set the usual range. By default this data set itself.
+            The training data, whose values define the usual range of each feature. By default, this
+            data set itself is used.
 
         Returns
         -------
@@ -316,7 +338,7 @@ class Dataset:
         return bool(is_huge.any())
 
     def subset(self, indices: ArrayLike) -> Dataset:
-        """Select bags, with their labels and all else that belongs to them.
+        """Select some bags, together with their labels and all their other information.
 
         Parameters
         ----------
@@ -326,7 +348,7 @@ class Dataset:
         Returns
         -------
         Dataset
-            Those bags, in that order.
+            The selected bags, in the order of `indices`.
         """
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
         group_ids = self.grouping.ids and tuple(self.grouping.ids[bag] for bag in chosen)
@@ -348,7 +370,9 @@ class Dataset:
         return replace(self, excluded=excluded).subset(~mask)
 
     def sampled(self, most: int) -> Dataset:
-        """Sample the instances of large bags. The same bag always gives the same sample.
+        """Reduce each large bag to a sample of its instances.
+
+        The same bag always gives the same sample.
 
         Parameters
         ----------
@@ -358,7 +382,7 @@ class Dataset:
         Returns
         -------
         Dataset
-            The smaller bags. Its `positions` say which instances were kept.
+            The data set with the reduced bags. Its `positions` say which instances were kept.
         """
         bags = self.bags
         if bags.sizes.max() <= most:
@@ -370,12 +394,12 @@ class Dataset:
         return replace(self._take_instance_data(rows), bags=smaller, positions=positions)
 
     def with_classes(self, classes: Sequence[Label]) -> Dataset:
-        """Code the same labels by another list of classes.
+        """Return the data set with its labels encoded by a different list of classes.
 
         Parameters
         ----------
         classes : sequence of labels
-            The classes in their new order. A bag of any other class loses its label.
+            The classes in their new order. A bag whose class is not listed becomes unlabelled.
 
         Returns
         -------

@@ -41,25 +41,27 @@ _BAGS_KEYWORDS = {"group": "groups", "covariates": "covariates"}  # option: keyw
 
 @with_reading_options
 def load_dataset(source: Any, **options: Unpack[ReadingOptions]) -> Dataset:
-    """Load a data set from a file, from a folder of files, or by its name in the catalogue.
+    """Load a data set from a file or a folder of files, or load a built-in data set by name.
 
     The file may be CSV, a workbook, ARFF, MATLAB, svmlight, Parquet, AnnData or FCS, and may be
-    compressed. Its layout and the roles of its columns are detected. If something that could change
-    a result is ambiguous, such as the positive class, this function raises an error that names the
-    option to add. `info` lists such questions without stopping.
+    compressed. miltool detects the file's layout and the role of each column, such as bag id, label
+    or feature. If an ambiguity could change a result, such as which class is positive, this
+    function raises an error that names the option to add. `info` lists these ambiguities without
+    raising an error.
 
     Parameters
     ----------
     source : str, Path or AnnData
         A path, a name that `miltool datasets` lists, such as "musk1", or an AnnData object.
     **options
-        How to read the data; the options are listed below.
-        `holdout` only marks its bags; `Dataset.split` separates them from the others.
+        The options for reading the data, which are listed below. The option `holdout` only marks
+        the test bags. Call `Dataset.split` to separate them from the training bags.
 
     Returns
     -------
     Dataset
-        Its `bags` and `labels` are an estimator's X and y, and its `ids` name the bags.
+        The data set. Pass its `bags` and `labels` to an estimator as `X` and `y`. Its `ids` are the
+        names of the bags.
 
     See Also
     --------
@@ -72,7 +74,7 @@ def load_dataset(source: Any, **options: Unpack[ReadingOptions]) -> Dataset:
     >>> len(data.bags), data.bags.n_instances, data.bags.n_features
     (92, 476, 166)
 
-    A CSV file has one instance a row:
+    A CSV file has one instance per row:
 
     >>> from pathlib import Path
     >>> _ = Path("scans.csv").write_text("scan,size,ill\\na,0.5,no\\na,0.7,no\\nb,2.5,yes\\n")
@@ -95,24 +97,28 @@ def from_frame(
     Parameters
     ----------
     frame : DataFrame
-        One instance a row. Categorical columns and columns of words are nominal features. A column
-        of lists of numbers gives a feature for each position. Named index levels count as columns.
+        A table with one instance per row. Categorical columns and text columns become nominal
+        (categorical) features. A column that holds lists of numbers becomes one feature per
+        position in the lists. Named index levels are treated as columns.
     bag : str or int, default=None
-        The column of bag ids: its name or, if no column has that name, its number counted from 1.
-        A standard name such as "bag" need not be given. "none" means that each row is a bag.
+        The column of bag ids, given by its name or by its position counted from 1. An integer is
+        read as a position only if no column has that integer as its name. A column with a standard
+        name, such as "bag", is found automatically. Pass "none" to make each row a bag.
     label : str or int, default=None
-        The column of labels, given in the same way. "none" means that there are no labels.
+        The column of labels, given by name or position like `bag`. Pass "none" if the data has no
+        labels.
     **options
-        As for `load_dataset`.
+        The options for reading the data, as in `load_dataset`.
 
     Returns
     -------
     Dataset
-        Its `bags` and `labels` are an estimator's X and y, and its `ids` name the bags.
+        The data set. Pass its `bags` and `labels` to an estimator as `X` and `y`. Its `ids` are the
+        names of the bags.
 
     See Also
     --------
-    load_dataset : Load a data set from a file or from the catalogue.
+    load_dataset : Load a data set from a file, or a built-in data set by name.
 
     Examples
     --------

@@ -69,85 +69,104 @@ class ReadingOptions(FrameOptions, total=False):
     Other Parameters
     ----------------
     bag : str or int, default=None
-        The column of bag ids, by name or by number from 1, as for every column below. "none" makes
-        each row a bag. By default the column with an evident name, such as "bag_id".
+        The column of bag ids. In all these options, a column is given by its name or by its
+        position counted from 1. Pass "none" to make each row a bag. By default, a column with a
+        standard name such as "bag_id" is used.
     label : str or int, default=None
-        The column of labels; "none" if there is none. By default the column with an evident name.
-        `compare` also takes a list, for several outcomes.
+        The column of labels. Pass "none" if the data has no labels. By default, a column with a
+        standard name such as "label" is used. `compare` also accepts a list of columns, to predict
+        several outcomes.
     labels : str or Path, default=None
-        A metadata table, with a row for each bag or patient, to join to the data.
+        The path of a metadata table to join to the data. The table has one row per bag or per
+        patient.
     on : str, default=None
-        "DATA_COLUMN=METADATA_COLUMN": the pair of columns on which `labels` is joined. By default
-        the columns of the same name.
+        The columns on which the metadata table `labels` is joined to the data, written as
+        "DATA_COLUMN=METADATA_COLUMN". By default, columns with the same name are used.
     target : str or int, default=None
-        A column of numbers to predict, in place of a label. `compare` also takes a list.
+        A column of numbers to predict (regression), instead of a label. `compare` also accepts a
+        list of columns.
     threshold : float, default=None
-        Split `target` into the classes 0 and 1; at least this value is 1.
+        The value at which `target` is split into two classes. Targets at or above this value become
+        class 1, and the others become class 0.
     time : str, int or list, default=None
-        For survival, the column of times until the event or the last follow-up. Of several
-        columns, the first with a value counts.
+        For survival, the column of times until the event or the last follow-up. If you give several
+        columns, each bag's time comes from the first column that has a value.
     event : str or int, default=None
-        For survival, the column that says whether the event was seen.
+        For survival, the column that says whether the event was observed.
     positive : str, number or bool, default=None
-        The positive class; of more than two, that class against the rest. For survival, the value
-        that means the event. `compare` also takes a list, with a class for each outcome.
+        The positive class. If there are more than two classes, this class is compared with all the
+        others together. For survival, it is the value in the `event` column that means that the
+        event occurred. `compare` also accepts a list, with one class per outcome.
     instance_labels : bool, default=None
-        If True, the labels are the instances', and a bag is positive if any of them is.
+        If True, the label column holds a label for each instance. A bag is then positive if any of
+        its instances is positive.
     instance_truth : str or int, default=None
-        A column of the instances' labels, which is used only to score explanations.
+        A column with the true label of each instance. It is used only to evaluate explanations.
     populations : str or int, default=None
-        A column of the instances' kinds, such as cell types, which is then no feature. `compare`
-        and `explain` test what each kind adds to the score.
+        A column with the population of each instance, that is, its kind, such as a cell type. The
+        column is not used as a feature. `compare` and `explain` test how much each population
+        contributes to the bags' scores.
     group : str or int, default=None
-        A column whose bags stay in one fold; "none" for no groups. By default the patient, if the
-        data names one.
+        A column that identifies related bags. Bags with the same value stay in the same fold. Pass
+        "none" for no groups. By default, the patient column is used if the data has one.
     fold : str or int, default=None
-        A column that gives each bag's test fold. By default `bag_fold`, if there is one.
+        A column that gives each bag's test fold. By default, the column `bag_fold` is used if it
+        exists.
     covariates : str, int or list, default=None
-        Columns that describe whole bags, such as the age, to learn from beside the instances.
+        Columns that describe a whole bag, such as the patient's age. Methods learn from them in
+        addition to the instances.
     where : str, list or dict, default=None
-        "COLUMN=VALUE": read only these bags. In place of = may stand != or, for numbers and ISO
-        dates, <, <=, > or >=. Several = on one column are alternatives; all else must hold.
+        One or more conditions of the form "COLUMN=VALUE". Only the bags that match are read.
+        Instead of `=` you can write `!=`, and for numbers and ISO dates also `<`, `<=`, `>` or
+        `>=`. If several conditions use `=` on the same column, a bag must match one of them. All
+        other conditions must hold together.
     holdout : str, list or dict, default=None
-        As `where`, on one column: these bags are the test set, and are never trained on.
+        Conditions that select the test set. They are written like `where`, but must all refer to
+        one column. The matching bags are never trained on.
     stratify : str or int, default=None
-        A column on which the folds are balanced, as well as on the outcome. If it or a column of
-        `subgroup` predicts the outcome, methods are also judged within its values.
+        A column on which the folds are balanced, in addition to the outcome. If this column or a
+        `subgroup` column predicts the outcome, the methods are also evaluated among bags that have
+        the same value in that column.
     subgroup : str, int or list, default=None
-        Columns for whose values the metrics are also given separately.
+        Columns that divide the bags into subgroups. The metrics are also reported for each
+        subgroup.
     unrelated : bool, default=None
-        If True, no test bag is taken to be of a training bag's group, whatever their ids.
+        If True, test bags are assumed to share no group with the training bags, even if their ids
+        match.
     use : str, int or list, default=None
-        Columns to take as features, whatever they look like; "*" stands for any text.
+        Columns to use as features, even if miltool would otherwise leave them out. In a name, `*`
+        matches any text.
     ignore : str, int or list, default=None
-        Columns to leave out; "*" stands for any text.
+        Columns to leave out. In a name, `*` matches any text.
     nominal : str, int or list, default=None
         Columns that hold categories, even if they look like numbers.
     missing : str, list or dict, default=None
-        "COLUMN=VALUE": this code is a missing value. With the value "none", no word in that
-        column, not even "NA", is taken as missing.
+        The codes that mark a missing value, each written as "COLUMN=VALUE". With "COLUMN=none", no
+        word in that column is treated as missing, not even "NA".
     keep : str, int or list, default=None
-        Columns to carry along with the instances, never as features.
+        Columns to keep with the instances without using them as features.
     files : str, default=None
-        The pattern of the bags' files, such as "h5/{bag}.h5", if the data is a table that lists
-        them. The braces may name any column.
+        If the data is a table that lists one file per bag, the pattern of the files' paths, such as
+        "h5/{bag}.h5". A column's name in braces is replaced by its value. Any column may be named.
     array : str, default=None
-        Which of a file's arrays or variables holds the features. Of AnnData, an entry of `obsm`
-        or `layers` in place of `X`.
+        The name of the array or variable in the file that holds the features. For AnnData, name an
+        entry of `obsm` or `layers` to use instead of `X`.
     max_instances : int, default=None
-        Sample each larger bag down to this size. By default the bags stay whole.
+        The maximum number of instances per bag. A larger bag is reduced to a sample of this size.
+        By default, all instances are kept.
     drop_empty : bool, default=None
-        If True, leave out the bags that have no instances, which otherwise are an error.
+        If True, bags without instances are left out. By default, they raise an error.
     skip_bad_files : bool, default=None
-        If True, leave out the bags' files that cannot be used, which otherwise are an error.
+        If True, a bag's file is left out if it cannot be used. By default, it raises an error.
     separator : str, default=None
-        One character, "tab" or "space". By default it is worked out from the file.
+        The column separator, which is a single character or the word "tab" or "space". By default,
+        it is detected from the file.
     decimal : {".", ","}, default=None
-        The decimal mark. By default it is worked out from the file.
+        The decimal mark. By default, it is detected from the file.
     encoding : str, default=None
-        The encoding of a text file, such as "cp1252". By default UTF-8.
+        The encoding of a text file, such as "cp1252". The default is UTF-8.
     header : bool, default=None
-        Whether the first row holds names. By default it is worked out from the file.
+        Whether the first row holds the column names. By default, this is detected from the file.
     """
 
     bag: _Column | None

@@ -31,23 +31,25 @@ from miltool.specs.building import make_method
 
 
 def check_method(method: Any, n_features: int = 5) -> None:
-    """Check on small synthetic bags that a method keeps the rules that experiments rely on.
+    """Check on small synthetic bags that a method follows the rules that experiments rely on.
 
-    The method must be cloneable, repeatable and saveable, and a bag's score must depend neither on
-    other bags nor on the order of its instances. Accuracy is not judged, since a method may suit
-    other data than these.
+    It must be possible to clone and to save the method, and its results must be repeatable. A bag's
+    score must not depend on other bags or on the order of the bag's instances. Accuracy is not
+    checked, because the synthetic bags may not suit the method.
 
     Parameters
     ----------
     method : estimator, transformer, spec or PyTorch module class
-        An unfitted bag method or bag transformer, or what `make_method` takes.
+        The unfitted bag method or bag transformer to check. A method's name or settings, or
+        anything else that `make_method` accepts, also works.
     n_features : int, default=5
-        The number of features of the bags. Raise it for a method that reads a certain column.
+        The number of features in the synthetic bags. Increase it if your method reads a specific
+        column that these bags would otherwise lack.
 
     Raises
     ------
     MiltoolError
-        With the first rule that the method breaks.
+        If the method breaks a rule. The message states the first rule that was broken.
 
     Examples
     --------

@@ -44,20 +44,23 @@ from miltool.specs.yaml_reading import read_spec
 
 
 def make_method(spec: Any, task: str = "classification") -> Any:
-    """Build the unfitted estimator that a spec describes.
+    """Build an unfitted estimator from a method's name or settings.
 
     Parameters
     ----------
     spec : str, dict, estimator or subclass of torch.nn.Module
-        A name from `miltool methods`, YAML text, or the mapping that such text stands for. An
-        estimator may stand for a spec at any depth, and so may the class of a PyTorch module.
+        The specification of the method. It is a name that `miltool methods` lists, a dict of
+        settings such as {"type": "minb", "bins": 5}, or the same settings as YAML text. An
+        estimator or a PyTorch module class is also accepted, either as the whole specification or
+        nested at any depth within the settings.
     task : {"classification", "regression", "survival"}, default="classification"
-        Which of a name's classes to build. If `spec` is an estimator, its own task counts.
+        The task to build the estimator for. One name can have a different class for each task. If
+        `spec` is an estimator, the estimator's own task is used instead.
 
     Returns
     -------
     estimator : BagClassifier, BagRegressor or BagSurvival
-        It has not been fitted, but its parameters have been checked.
+        The unfitted estimator, whose parameters have been checked.
 
     Examples
     --------

@@ -81,21 +81,23 @@ REGISTERED_CHECKSUMS: dict[str, str | None] = {}
 
 
 def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None = None) -> None:
-    """Give your class a name, for use in specs, configs and commands.
+    """Register your class under a name that you can use like the name of a built-in method.
 
     Parameters
     ----------
     name : str
-        Letters, digits and underscores. A built-in name is refused. Registering a name again
-        replaces its class for the same task, so a classifier and a regressor may share a name.
+        The name to use in Python calls, config files and commands. It consists of letters, digits
+        and underscores, and must not be a built-in name. Registering a name again replaces only its
+        class for the same task, so a classifier and a regressor may share a name.
     estimator : class
-        A subclass of `BagClassifier`, `BagRegressor` or `BagSurvival` becomes a method. A subclass
-        of `torch.nn.Module` becomes a method for every task, which miltool trains. One of
-        scikit-learn's own estimators becomes a single-instance learner. Any other class with `fit`
-        and `predict` needs `takes`.
+        The class to register. A subclass of `BagClassifier`, `BagRegressor` or `BagSurvival`
+        becomes a method, which learns from bags. A subclass of `torch.nn.Module` becomes a method
+        for every task, and miltool trains it. One of scikit-learn's own estimators becomes a
+        learner, which is a model of single rows for use inside methods. For any other class with
+        `fit` and `predict`, you must also give `takes`.
     takes : {"bags", "rows"}, default=None
-        What the class is fitted on: a list of arrays, which makes it a method, or a single array
-        of rows, which makes it a learner to use inside methods.
+        The input that the class is fitted on. "bags" means a list of arrays, and registers the
+        class as a method. "rows" means a single array of rows, and registers it as a learner.
 
     Examples
     --------

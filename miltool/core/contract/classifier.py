@@ -38,30 +38,36 @@ from miltool.core.tasks import CLASSIFICATION
 
 
 class BagClassifier(ClassifierMixin, BagPredictor):
-    """The base class of scikit-learn classifiers of bags, and of your own.
+    """The base class for scikit-learn classifiers of bags, including those that you write.
 
-    A subclass writes `_fit(bags, y, weights)` and at least one of two hooks: `_scores(bags)`, of
-    shape (n_bags,) and above 0 for a positive bag, and `_proba(bags)`, of shape (n_bags, 2). The
-    hooks get `Bags` that are numeric with nothing missing, positive weights at mean 1, and the
-    labels 0 and 1, with 1 the positive class. More classes are taken one against the rest, unless
-    `_multiclass` is set. `_instance_scores(bags)`, of shape (n_instances,), is optional.
+    To write a classifier, implement `_fit(bags, y, weights)` and at least one of `_scores(bags)`
+    and `_proba(bags)`. `_scores` returns an array of shape (n_bags,) that is above 0 for a positive
+    bag. `_proba` returns probabilities of shape (n_bags, 2). You may also implement
+    `_instance_scores(bags)`, which returns an array of shape (n_instances,).
+
+    The base class prepares the arguments. `bags` is a numeric `Bags` object without missing values.
+    The `weights` are positive and have a mean of 1. `y` holds 0 and 1, where 1 is the positive
+    class. With more than two classes, one model is fitted per class (one-vs-rest), unless your
+    class sets `_multiclass` to True.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels, in the type of the y that `fit` got.
+        The sorted class labels, with the same type as the `y` that was passed to `fit`.
     flipped_ : bool
-        Whether the positive class is the first of two `classes_`, and not the second.
+        True if there are two classes and the positive class is `classes_[0]` rather than
+        `classes_[1]`.
     per_class_ : sequence of BagClassifier
-        The one-vs-rest model of each class. It is empty unless those were needed.
+        The one-vs-rest model of each class. It is empty if one-vs-rest was not needed.
     tie_order_ : ndarray of shape (n_classes,) or None
-        With more than two classes, their indices in the order in which they win ties.
+        With more than two classes, the class indices in order of priority for breaking ties.
     rest_ : tuple of str
-        The labels that make up the negative class, if the data was loaded as one against the rest.
+        The labels that were merged into the negative class, if the data was loaded with one class
+        set against all the others.
     n_features_in_ : int
         The number of features of the training instances.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
+        The names of the features seen during `fit`, if they had names.
 
     Examples
     --------
@@ -101,11 +107,15 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         sample_weight : array-like of shape (n_bags,), default=None
             The weight of each bag.
         positive : label, default=None
-            The positive one of two classes, as a label or its text: a bag is in that class if it
-            has a key instance. By default it is the one that the data was loaded with, or that the
-            names suggest (1 over 0, "active" over "inactive"), or else the one that sorts last.
+            Which of two classes is positive, given as the label or as its string form. A bag
+            belongs to the positive class if it has a key instance, such as a tile that shows a
+            tumour. By default, the positive class with which the data was loaded is used. If there
+            is none, the labels' names decide (1 rather than 0, "active" rather than "inactive"). If
+            the names give no hint, the label that sorts last is positive.
         groups : array-like of shape (n_bags,), default=None
-            Inner folds keep the bags of one group together. By default those of `Bags`.
+            The group of each bag. Any cross-validation inside `fit`, such as for tuning, keeps the
+            bags of one group in the same fold. By default, `X.groups` is used if `X` is a `Bags`
+            object.
 
         Returns
         -------
@@ -125,7 +135,8 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict the label of each bag.
 
-        A tie goes to the negative class or, with more than two, to the commoner in training.
+        With two classes, a tie goes to the negative class. With more classes, it goes to the class
+        that was more frequent in the training data.
 
         Parameters
         ----------
@@ -145,7 +156,8 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         ----------
         X : Bags, or list of n_bags arrays or data frames
         y : array-like of shape (n_bags,)
-            The true labels. They must be text if, and only if, the training labels were.
+            The true labels. They must be strings if the training labels were strings, and must not
+            be strings otherwise.
         sample_weight : array-like of shape (n_bags,), default=None
 
         Returns
@@ -172,7 +184,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         Returns
         -------
         ndarray of shape (n_bags,) or (n_bags, n_classes)
-            For two classes, above 0 where `classes_[1]` is predicted.
+            The scores. With two classes, a score above 0 means that `classes_[1]` is predicted.
         """
         scores = self.score_new_bags(self._check_covariates(X))
         return -scores if self.flipped_ else scores
@@ -263,7 +275,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return self._explain_instances(bags, BagPredictor.combined_removal_scores)
 
     def combined_feature_scores(self, bags: Bags) -> Floats | None:
-        """Return what each feature adds to each bag's score, or None if the method cannot tell."""
+        """Return each feature's contribution to each bag's score, or None if it is unknown."""
         scores = np.empty((len(bags), bags.n_features))
         for model, mask in self._explaining_models(bags):
             if (part := model._feature_scores(bags[mask])) is None:

@@ -111,7 +111,8 @@ class BagEstimator(CachedParamsEstimator):
         Returns
         -------
         BagTags
-            Its `task`, and whether it `takes_weights` and `streams` bags from disk.
+            The estimator's tags. `task` is its task, `takes_weights` says whether it accepts bag
+            weights, and `streams` says whether it can read bags from disk a few at a time.
         """
         members = (part for part in self._bag_members() if isinstance(part, BagEstimator))
         streams = self._streams and all(member.bag_tags().streams for member in members)

@@ -103,8 +103,9 @@ class BagPredictor(BagEstimator):
         Returns
         -------
         BagTags
-            Its `task`, and whether it `takes_weights` and `streams` bags from disk. A baseline
-            that is not meant to learn has a `poor_score`.
+            The estimator's tags. `task` is its task, `takes_weights` says whether it accepts bag
+            weights, and `streams` says whether it can read bags from disk a few at a time.
+            `poor_score` is True for a baseline that is not meant to learn.
         """
         # A user's method may learn for itself, and only start from a baseline.
         members = self.nested_estimators() if is_built_in(type(self)) else []
@@ -144,7 +145,7 @@ class BagPredictor(BagEstimator):
         return BagEstimator.set_params(self._restore_grids(), **params)
 
     def instance_scores(self, X: Any, by: InstanceRule | None = None) -> list[Floats]:
-        """Score how strongly each instance speaks for the positive class, or for a high outcome.
+        """Score how strongly each instance indicates the positive class, or a high outcome.
 
         With more than two classes, the score is for the class that is predicted for the bag.
 
@@ -152,9 +153,10 @@ class BagPredictor(BagEstimator):
         ----------
         X : Bags, or list of n_bags arrays or data frames
         by : {"alone", "removal"}, default=None
-            "alone" scores each instance as a bag of its own, and "removal" by how far its bag's
-            score falls without it. By default the method's own model of instances is used if it has
-            one, and otherwise "alone".
+            How to score an instance. "alone" scores the instance as if it were a whole bag.
+            "removal" measures how much the bag's score falls when the instance is removed. By
+            default, the method's own instance scores are used if it has any, and "alone" is used
+            otherwise.
 
         Returns
         -------
@@ -171,11 +173,14 @@ class BagPredictor(BagEstimator):
         return np.split(self.call_hook(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
     def instances_alone(self) -> "BagPredictor":
-        """Return the fitted model without its covariates, which predicts from the instances alone.
+        """Return a version of the fitted model that uses only the instances, without covariates.
 
-        Nothing is fitted again: the copy shares this model's parts, and predicts as the method does
-        when it is fitted without covariates. But a `Calibrated` or a `Cutoff` has adjusted scores
-        that the covariates were part of, so its copy gives the inner method's own, unadjusted.
+        Covariates are values that describe a whole bag, such as the patient's age. Nothing is
+        fitted again. The returned copy shares its fitted parts with this model, and predicts as if
+        the method had been fitted without covariates.
+
+        `Calibrated` and `Cutoff` are exceptions, because they adjust scores that already include
+        the covariates. Their copy returns the unadjusted scores of the method that they wrap.
 
         Returns
         -------

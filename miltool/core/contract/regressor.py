@@ -37,11 +37,14 @@ class NumberPredictor(BagPredictor):
         ----------
         X : Bags, or list of n_bags arrays or data frames of shape (bag_size, n_features)
         y : array-like of shape (n_bags,)
-            The target of each bag or, for a survival model, its record of event and time.
+            The target of each bag. For a survival model, a structured array with the event and the
+            time of each bag.
         sample_weight : array-like of shape (n_bags,), default=None
             The weight of each bag.
         groups : array-like of shape (n_bags,), default=None
-            Inner folds keep the bags of one group together. None means `X.groups`, if X is `Bags`.
+            The group of each bag. Any cross-validation inside `fit`, such as for tuning, keeps the
+            bags of one group in the same fold. By default, `X.groups` is used if `X` is a `Bags`
+            object.
 
         Returns
         -------
@@ -66,18 +69,21 @@ class NumberPredictor(BagPredictor):
 
 
 class BagRegressor(RegressorMixin, NumberPredictor):
-    """The base class of scikit-learn regressors of bags, and of your own.
+    """The base class for scikit-learn regressors of bags, including those that you write.
 
-    A subclass writes `_fit(bags, y, weights)`, where y holds the targets, and `_scores(bags)`,
-    which returns the predictions in the shape (n_bags,). The rest is as for `BagClassifier`.
-    By `huge_value_policy`, a value that dwarfs the rest of its feature becomes a typical value.
+    To write a regressor, implement `_fit(bags, y, weights)` and `_scores(bags)`. In `_fit`, `y`
+    holds the targets. `_scores` returns the predictions as an array of shape (n_bags,). Everything
+    else works as in `BagClassifier`.
+
+    A feature value that is orders of magnitude beyond the other values of that feature is replaced
+    by a typical value. The class attribute `huge_value_policy` controls this.
 
     Attributes
     ----------
     n_features_in_ : int
         The number of features of the training instances.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
+        The names of the features seen during `fit`, if they had names.
 
     Examples
     --------

@@ -44,12 +44,13 @@ class SurvivalAnalysisMixin:
         ----------
         X : what `predict` takes
         y : structured array of shape (n_samples,)
-            Whether the event was observed, and the time to it or to the end of follow-up.
+            For each sample, whether the event was observed, and the time until the event or until
+            the end of follow-up.
 
         Returns
         -------
         float
-            0.5 is chance, and 1 is a perfect order.
+            The concordance index. Random risks give 0.5, and perfectly ordered risks give 1.
         """
         records, risks = SURVIVAL.encode_outcome(np.asarray(y))[1], self.predict(X)  # type: ignore[attr-defined]
         if len(records) != len(risks):
@@ -63,36 +64,43 @@ class SurvivalAnalysisMixin:
 
 
 class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
-    """The base class of survival models of bags, and of your own.
+    """The base class for survival models of bags, including those that you write.
 
-    As in scikit-survival, y is a structured array of shape (n_bags,): first whether the event was
-    observed, then the time to it or to the end of follow-up. `predict` gives a risk, higher for an
-    earlier event. For the built-in methods it is the log hazard ratio against an average bag,
-    shrunk towards 0. `predict_survival_function` turns the risk into a survival curve, and
-    `predict_risk_group` into "low" or "high".
+    As in scikit-survival, `y` is a structured array of shape (n_bags,). Its first field says
+    whether the event was observed. Its second field is the time until the event or until the end of
+    follow-up.
 
-    A subclass writes `_fit(bags, y, weights)`, where y has the fields "event" and "time", and
-    `_scores(bags)`, which gives the risks in the shape (n_bags,). The rest is as for
-    `BagClassifier`.
+    `predict` returns a risk, and a higher risk means an earlier event. For the built-in methods,
+    the risk is the log hazard ratio relative to an average bag, shrunk towards 0.
+    `predict_survival_function` turns the risk into a survival curve, and `predict_risk_group`
+    classifies the risk as "low" or "high".
+
+    To write a survival model, implement `_fit(bags, y, weights)` and `_scores(bags)`. In `_fit`,
+    `y` has the fields "event" and "time". `_scores` returns the risks as an array of shape
+    (n_bags,). Everything else works as in `BagClassifier`.
 
     Attributes
     ----------
     baseline_hazard_ : BaselineHazard or None
-        What turns risks into curves, by `survival(risks, times)`. Its `end` is that of follow-up.
-        It is None in a member of another method, and in a model from before miltool had curves.
+        The baseline hazard. Its method `survival(risks, times)` turns risks into survival curves,
+        and its attribute `end` is the time at which follow-up ends. It is None if the model was
+        fitted inside another method, or by a release of miltool without survival curves.
     unique_times_ : ndarray of shape (n_times,) or None
-        The times at which the curves fall, at most 1000, and last the end of follow-up.
+        The times at which the survival curves step down (at most 1000), followed by the end of
+        follow-up.
     risk_cut_ : float or None
-        The median risk of the training bags, above which a risk is high. If several bags have that
-        risk, the cut lies just beside them, on the side that makes the groups more even.
+        The threshold above which a risk counts as high. It is the median risk of the training bags.
+        If several bags have exactly the median risk, the threshold lies just above or just below
+        it, whichever makes the two risk groups more equal in size.
     instances_baseline_hazard_, instances_risk_cut_
-        The same for `instances_alone()`.
+        The baseline hazard and the risk threshold of the model without covariates, which
+        `instances_alone()` returns.
     rest_ : tuple of str
-        The values of the event column that meant censoring, in the file that the bags came from.
+        The values in the data file's event column that meant censoring.
     n_features_in_ : int
         The number of features of the training instances.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
+        The names of the features seen during `fit`, if they had names.
 
     Examples
     --------
@@ -120,24 +128,28 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     def predict_survival_function(
         self, X: Any, times: ArrayLike | None = None, *, return_array: bool = False
     ) -> NDArray[Any]:
-        """Predict each bag's survival curve: the probability that it has had no event by a time.
+        """Predict each bag's survival curve, the probability of no event up to each time.
 
-        The curves come from a baseline hazard and a slope that were fitted to held-out risks of the
-        training bags. If those risks say nothing, every bag gets the curve of the whole cohort.
+        The curves are computed from a baseline hazard and a coefficient for the risk. Both were
+        fitted to out-of-fold risks of the training bags. If those risks carry no information about
+        survival, every bag gets the survival curve of the whole training set.
 
         Parameters
         ----------
         X : Bags, or list of n_bags arrays or data frames
         times : array-like of shape (n_times,), default=None
-            Times from 0 to the end of the training bags' follow-up, `unique_times_[-1]`.
+            The times at which to evaluate the curves. They must lie between 0 and the end of
+            follow-up in the training data, which is `unique_times_[-1]`.
         return_array : bool, default=False
-            Without `times`, whether to return the values at `unique_times_` and not functions.
+            If True, the probabilities at `unique_times_` are returned instead of step functions.
+            This has no effect if `times` is given.
 
         Returns
         -------
         ndarray of shape (n_bags, n_times) or (n_bags,)
-            The probabilities or, as in scikit-survival, a step function for each bag. It is called
-            with times, and has its steps in `x` and `y`.
+            The survival probabilities, if `times` is given or `return_array` is True. Otherwise,
+            one step function per bag, as in scikit-survival. Call a step function with times to
+            evaluate it. Its attributes `x` and `y` hold its steps.
 
         Examples
         --------
@@ -162,7 +174,7 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
         return np.array([SurvivalFunction(steps, curve) for curve in survival])
 
     def predict_risk_group(self, X: Any) -> NDArray[np.str_]:
-        """Predict whether each bag's risk is "low" or "high", by the cut that training fixed.
+        """Classify each bag's risk as "low" or "high", using the threshold learnt in training.
 
         Parameters
         ----------
@@ -188,7 +200,7 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
 
     @property
     def unique_times_(self) -> Floats | None:
-        """The times at which the survival curves fall, and last the end of follow-up."""
+        """The times at which the survival curves step down, followed by the end of follow-up."""
         return None if self.baseline_hazard_ is None else self.baseline_hazard_.times.copy()
 
     def fit_risk_cut(self, X: Any, sample_weight: ArrayLike | None = None) -> Self:

@@ -22,21 +22,25 @@ from miltool.core.tasks import CLASSIFICATION, REGRESSION, TASKS, Task, task_of_
 
 
 class BagTransformer(TransformerMixin, BagEstimator):
-    """The base class of scikit-learn transformers from a bag to a vector, and of your own.
+    """The base class for scikit-learn transformers that turn each bag into one vector.
 
-    A subclass writes `_transform(bags)`, of shape (n_bags, n_outputs), and `_fit(bags, y, weights)`
-    if it learns. There y holds class codes from 0, targets as floats, or survival records (pairs of
-    an event and a time). Of two classes, 1 is the positive one. If `fit` got no y, it is all zeros.
-    A subclass that sets `_needs_classes` only ever gets class codes.
+    To write a transformer, implement `_transform(bags)`, which returns an array of shape (n_bags,
+    n_outputs). If the transformer learns from data, also implement `_fit(bags, y, weights)`.
+
+    In `_fit`, `y` holds class indices counted from 0, targets as floats, or survival records (pairs
+    of an event and a time). With two classes, 1 is the positive class. If `fit` was called without
+    `y`, then `y` is all zeros. If your class sets `_needs_classes` to True, `y` always holds class
+    indices.
 
     Attributes
     ----------
     task_ : str
-        What y was taken for: "classification", "regression" (also without y) or "survival".
+        The task that was inferred from `y`: "classification", "regression" or "survival". It is
+        "regression" if no `y` was given.
     n_features_in_ : int
         The number of features of the training instances.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
+        The names of the features seen during `fit`, if they had names.
 
     Examples
     --------
@@ -67,7 +71,8 @@ class BagTransformer(TransformerMixin, BagEstimator):
         ----------
         X : Bags, or list of n_bags arrays or data frames of shape (bag_size, n_features)
         y : array-like of shape (n_bags,), default=None
-            Labels, targets or survival records. Only a supervised transformer needs them.
+            The labels, the targets, or a structured array of events and times. Only a supervised
+            transformer needs `y`.
         sample_weight : array-like of shape (n_bags,), default=None
             The weight of each bag.
         positive : label, default=None
@@ -104,7 +109,8 @@ class BagTransformer(TransformerMixin, BagEstimator):
         Parameters
         ----------
         input_features : array-like of str, default=None
-            The names of the instances' features. They must be those of training, if it had any.
+            The names of the instances' features. If the features had names during `fit`, these
+            names must be the same.
 
         Returns
         -------
