@@ -1,5 +1,6 @@
 # Does mRMR help MICCLLR? It selects among the instances' attributes, before the embedding, or
-# among the meta-features that the embedding makes. docs/evidence/feature-selection.md discusses the results.
+# among the meta-features that the embedding makes.
+# docs/evidence/feature-selection.md discusses the results.
 name: mrmr
 datasets: [musk1, musk2, elephant, fox, tiger]
 cv: {folds: 10, repeats: 5, splitter: weka}

@@ -1,5 +1,6 @@
 # Table 3 of the MICCLLR paper with its rivals run on the same folds, and later methods added.
-# Each method has one setting for all five data sets; docs/methods.md says how it was chosen.
+# Each method has one setting for all five data sets.
+# docs/evidence/reproduction.md says how it was chosen.
 name: rivals
 datasets: [musk1, musk2, elephant, fox, tiger]
 cv: {folds: 10, repeats: 10, splitter: weka}

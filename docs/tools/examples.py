@@ -24,6 +24,8 @@ from pathlib import Path
 
 from PIL import Image
 
+import miltool
+
 DOCS = Path(__file__).resolve().parents[1]
 PAGES = [DOCS / "start/tutorial.md", DOCS / "start/python.md", *sorted(DOCS.glob("guides/*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -110,6 +112,7 @@ def refresh(page):
 
 if __name__ == "__main__":
     sys.path.insert(0, "")  # a page imports from the working folder, as an interactive Python does
+    miltool.load_dataset("fox")  # stop now, rather than write Table 1 without its downloaded sets
     for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
         print(page.relative_to(DOCS.parent), flush=True)
         refresh(page)

@@ -185,7 +185,8 @@ class Model:
                 f"{record_path(path)} identifies the training bags, so that an evaluation can "
                 "leave them out. If you share the model, do not share that file."
             )
-        if self._holds_data and not errors.IN_SHELL.get():  # `miltool fit` prints it anyway
+        is_told = errors.IN_SHELL.get()  # `miltool fit` prints it anyway
+        if not is_told and (self._holds_data or holds_training_data(self.estimator)):
             errors.notify(_HOLDS_DATA)
 
     @with_reading_options

@@ -35,8 +35,8 @@ def register_metric(name: str, function: MetricFunction, higher_is_better: bool 
     Parameters
     ----------
     name : str
-        The name of the metric. It consists of letters, digits and underscores, and must not be a
-        built-in name. Registering a name again replaces its function.
+        The name of the metric. It has up to 60 ASCII letters, digits and underscores, starts with a
+        letter, and is not a built-in name. Registering a name again replaces its function.
     function : callable
         A function `function(y_true, y_score)` that returns one number for the bags of a test fold
         or a test set. Its arguments depend on the task.

@@ -86,9 +86,10 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
     Parameters
     ----------
     name : str
-        The name to use in Python calls, config files and commands. It consists of letters, digits
-        and underscores, and must not be a built-in name. Registering a name again replaces only its
-        class for the same task, so a classifier and a regressor may share a name.
+        The name to use in Python calls, config files and commands. It may hold letters, digits and
+        the characters `_.+-`. It must not start with a digit, or be a built-in name. Registering a
+        name again replaces only its class for the same task, so a classifier and a regressor may
+        share a name.
     estimator : class
         The class to register. A subclass of `BagClassifier`, `BagRegressor` or `BagSurvival`
         becomes a method, which learns from bags. A subclass of `torch.nn.Module` becomes a method

@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from miltool import MiltoolError, MiltoolWarning
+from miltool import MiltoolError, MiltoolWarning, info
 from miltool.datasets.loading import as_dataset
 from tests.datasets.contents import strict
 
@@ -124,6 +125,6 @@ def test_a_class_called_none_does_not_settle_which_is_positive_in_a_pair():
 
 def test_info_calls_no_class_positive_while_it_asks_which_is():
     rows = pd.DataFrame({"bag": [*"aabb"], "label": ["cat"] * 2 + ["dog"] * 2, "f": [1.5, 2, 3, 4]})
-    with pytest.warns(miltool.MiltoolWarning, match="which is positive"):
-        assert miltool.info(rows)["positive"] is None
-    assert miltool.info(rows, positive="cat")["positive"] == "cat"
+    with pytest.warns(MiltoolWarning, match="which is positive"):
+        assert info(rows)["positive"] is None
+    assert info(rows, positive="cat")["positive"] == "cat"

@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from tests.docs.pages import Page, table
+import miltool
+from tests.docs.pages import Page, blocks, read, table
 
 
 def named(folder):
@@ -23,6 +24,13 @@ def test_the_guide_names_the_monocytes_and_not_the_batchs_cells(cli):
     assert set(top["donor"]) == {"d27"}
     means = page.names["new"].pivot_table("score", "cell_type", "status", observed=True)
     assert (means["ill"] - means["healthy"]).idxmax() == "monocyte"
+
+    options = {"bag": "donor", "label": "status", "positive": "ill", "populations": "cell_type"}
+    page.names["results"] = miltool.compare(page.names["cells"], "linear_probe", **options)
+    exec(blocks(read("reference/study.md"), "python")[0], page.names)
+    monocytes = page.names["cells"].obs.query("cell_type == 'monocyte'")
+    means = monocytes.groupby("status", observed=True)["out_of_fold"].mean()
+    assert means["ill"] > means["healthy"]
 
     without_batch = "cells.h5ad --bag donor --label status --positive ill --populations cell_type"
     cli(

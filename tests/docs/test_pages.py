@@ -67,6 +67,24 @@ def test_the_references_examples_of_your_own_code_run(own_registry):
     assert names["means"].tolist() == [[2, 1], [5, 4]]
 
 
+@pytest.mark.parametrize(
+    ("page", "file", "sizes"),
+    [
+        ("start/what-is-mil.md", "bags.csv", [2, 3]),
+        ("reference/data.md", "bags.csv", [2, 1]),
+        ("reference/formats.md", "bags.svm", [1]),
+    ],
+)
+def test_a_pages_example_of_a_file_can_be_read(page, file, sizes, tmp_path):
+    (tmp_path / file).write_text(blocks(read(page), "text")[0])
+    assert miltool.load_dataset(tmp_path / file).bags.sizes.tolist() == sizes
+
+
+def test_the_numbers_that_explain_the_statistics_are_the_tutorials():
+    examples = "".join(blocks(read("reference/statistics.md"), "text")[:2]).splitlines()
+    assert [line for line in examples if line not in read("start/tutorial.md")] == []
+
+
 def test_the_config_references_first_example_is_valid():
     text = blocks(read("reference/config.md"), "yaml")[0]
     config = parse_config(text.encode(), ROOT / "data" / "example" / "any.yaml")

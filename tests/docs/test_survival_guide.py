@@ -18,4 +18,6 @@ def test_the_guide_finds_what_the_tiles_add():
     risks = table(page.stdout("predict"))
     assert risks["survival_60"].corr(risks["risk"], "spearman") < -0.99
     assert risks.groupby("risk_group")["survival_60"].mean().diff()["low"] > 0.2
+    has_lesion = risks["bag"].str[1:].astype(int) % 4 >= 2  # as make_slides.py plants them
+    assert risks["risk"].corr(has_lesion) > 0.7
     assert set(table(page.stdout("explain"))["file"]) == {"h5/s2b.h5"}

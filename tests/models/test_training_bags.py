@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shutil
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -259,7 +260,8 @@ def test_a_training_bag_is_known_with_fewer_or_more_instances(size):
 
 @pytest.mark.parametrize(("method", "is_told"), [("citation_knn", True), ("minb", False)])
 def test_saving_in_python_says_if_the_model_holds_training_data(method, is_told, tmp_path):
-    model = miltool.fit((BAGS, Y), method)
-    with pytest.warns(miltool.MiltoolWarning) as notices:
-        model.save(tmp_path / "m.model")
-    assert any("holds some of the training data" in str(n.message) for n in notices) == is_told
+    bare = miltool.Model(miltool.make_method(method).fit(BAGS, Y))
+    for model in (miltool.fit((BAGS, Y), method), bare):
+        with warnings.catch_warnings(record=True, action="always") as notices:
+            model.save(tmp_path / "m.model")
+        assert any("holds some of the training data" in str(n.message) for n in notices) == is_told
