@@ -170,8 +170,8 @@ def _covariate_notes(results: RunResults) -> Iterator[str]:
             unused.append(name + _describe_folds(results, cell, len(folds.split())))
     if unused:
         yield (
-            f"The covariates did not help, and were left out, for {join_names(unused)}. There the "
-            "test against the covariates compares the instances alone with the covariates alone."
+            f"The covariates did not help, and were left out, for {join_names(unused)}. Those "
+            "models predict from the instances alone."
         )
 
 

@@ -63,7 +63,7 @@ def check_method(method: Any, n_features: int = 5) -> None:
     ...     miltool.check_method(FirstInstance())
     ... except miltool.MiltoolError as error:
     ...     print(error)
-    FirstInstance breaks a rule. A bag's score does not depend on the order of its instances. ...
+    FirstInstance breaks the rule "A bag's score does not depend on the order of its ...
     """
     name = method.get("type") if isinstance(method, dict) else method
     name = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
@@ -73,7 +73,7 @@ def check_method(method: Any, n_features: int = 5) -> None:
             rule(case)
         except Exception as error:
             cause = error if isinstance(error, MiltoolError) else f"{type(error).__name__}: {error}"
-            raise MiltoolError(f"{name} breaks a rule. {rule.__doc__} But: {cause}") from error
+            raise MiltoolError(f'{name} breaks the rule "{rule.__doc__}" Found: {cause}') from error
 
 
 class _TestCase:

@@ -139,7 +139,7 @@ def _grid(change: Change, title: str, label: str) -> Grid:
     summary = [list(row) for row in zip(labels, *columns, strict=True)]
     rows = rows + summary if len(rows) > 1 else summary
     bold = {(len(rows) - len(summary), column) for column in range(len(names) + 1)}
-    title += f": differences in {new.metric_title}"
+    title += f": differences in {new.metric_title.replace('in per cent', 'in points')}"
     title += "; below 0 is better" if new.lower_is_better else ""
     header = ["method", *map(new.column_title, names)]
     return Grid(title, header, rows, bold=bold, label=label, has_dataset_columns=True)

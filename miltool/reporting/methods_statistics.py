@@ -84,7 +84,8 @@ def _interval_sentences(results: RunResults, table: ScoreTable) -> list[str]:
         selection = ", and for the best method to allow for its selection"
         best = selection if widens_best_interval(table) else ""
         sentences.append(
-            f"They were widened where few bags or errors would leave them too narrow{best}."
+            "They were widened where few bags or a nearly perfect score would leave them too "
+            f"narrow{best}."
         )
     return sentences
 

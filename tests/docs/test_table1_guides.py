@@ -1,4 +1,7 @@
-"""The guides to Table 1 and to mRMR run, on two data sets and one repeat."""
+"""The guides to Table 1 and to mRMR run, on two data sets and one repeat.
+
+Their output then differs from what the pages show, so only `make examples` keeps that up to date.
+"""
 
 import pytest
 

@@ -270,7 +270,7 @@ def test_a_mistake_in_the_module_is_named(module, message):
 
 def test_a_spec_is_named_by_its_type():
     miltool.register("faulty", Faulty)
-    with pytest.raises(miltool.MiltoolError, match=r"^faulty breaks a rule\. It can be fitted"):
+    with pytest.raises(miltool.MiltoolError, match=r'^faulty breaks the rule "It can be fitted'):
         miltool.check_method({"type": "faulty"})
     with pytest.raises(miltool.MiltoolError, match=r"give Maximum one by miltool\.register"):
         miltool.make_method({"type": Maximum})
