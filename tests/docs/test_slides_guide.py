@@ -55,5 +55,5 @@ def test_a_network_trains_on_the_guides_files_and_takes_new_ones_without_a_list(
     cli("fit", *data.split(), "--method", "{type: network, calibrate: false}", "-o", "net.model")
     new = table(cli("predict", "net.model", "h5", "--embeddings", "embeddings.csv").stdout)
     assert len(new) == len(pd.read_csv("embeddings.csv")) == 225
-    top = table(cli("explain", "net.model", "h5/s2b.h5", "--top", 3).stdout)
+    top = table(cli("explain", "net.model", "h5/s2b.h5", "--top", 3, "--keep", "coords").stdout)
     assert places(top) <= lesion("h5/s2b.h5")
