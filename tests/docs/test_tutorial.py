@@ -17,7 +17,9 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 def to_three_decimals(text):
-    return re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.3f}", text).splitlines()
+    """The lines but for empty ones, of which the lowest versions of the libraries print more."""
+    rounded = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.3f}", text)
+    return [line for line in rounded.splitlines() if line]
 
 
 def test_the_tutorial_prints_what_it_shows_and_finds_the_key_shape():
