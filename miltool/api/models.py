@@ -186,7 +186,7 @@ class Model:
                 "leave them out. If you share the model, do not share that file."
             )
         is_told = errors.IN_SHELL.get()  # `miltool fit` prints it anyway
-        if not is_told and (self._holds_data or holds_training_data(self.estimator)):
+        if not is_told and _holds_training_data(self):
             errors.notify(_HOLDS_DATA)
 
     @with_reading_options
@@ -792,6 +792,11 @@ def assemble_model(estimator: Any, metadata: dict[str, Any], data_files: Iterabl
     return model
 
 
+def _holds_training_data(model: Model) -> bool:
+    """Return whether `fit` found training data in the model, or its estimator shows some."""
+    return model._holds_data or holds_training_data(model.estimator)
+
+
 def describe_model(model: Model) -> dict[str, Any]:
     """Return the facts about a model that `miltool.info` gives.
 
@@ -801,7 +806,7 @@ def describe_model(model: Model) -> dict[str, Any]:
     estimator, schema, spec = model.estimator, model._schema, model._spec
     remarks = [f"Tuning chose {estimator.chosen_}."] if estimator.untuned_params_ else []
     remarks += estimator.fit_remarks()
-    holds_data = model._holds_data or holds_training_data(estimator)
+    holds_data = _holds_training_data(model)
     if holds_data:
         remarks.append(_HOLDS_DATA)
     has_spec = isinstance(spec, dict) and "type" in spec
