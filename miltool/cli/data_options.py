@@ -39,6 +39,8 @@ _HELP = {
     "the column has no markers for missing values. Repeatable.",
     "--nominal COLUMN": "Read this column as categories, even if it holds numbers. Repeatable.",
     "--positive LABEL": "The positive class. For survival, the value that means the event.",
+    "--censored VALUE": "For survival with --positive, confirm that this value of the event column "
+    "counts as censored. Repeatable.",
     "--separator CHARACTER": "The character between values, or 'tab' or 'space'.",
     "--decimal MARK": "The decimal mark, '.' or ','.",
     "--encoding NAME": "The text encoding, such as cp1252 or utf-16.  [default: utf-8]",
@@ -63,7 +65,7 @@ _HELP = {
 }
 _TYPES = {"--threshold": float, "--max-instances": int}
 _REPEATABLE = {"--time", "--covariates", "--where", "--holdout", "--subgroup"}
-_REPEATABLE |= {"--use", "--ignore", "--missing", "--nominal"}
+_REPEATABLE |= {"--use", "--ignore", "--missing", "--nominal", "--censored"}
 
 
 def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ()) -> Any:

@@ -119,13 +119,17 @@ def flag(name: str, value: object = None) -> str:
     config file.
 
     `name` is that of the Python argument. A few plural arguments are repeatable flags in the
-    singular, which `_SINGULAR_FLAGS` lists.
+    singular, which `_SINGULAR_FLAGS` lists. A list of values repeats the flag.
     """
+    if isinstance(value, list) and len(value) == 1:
+        return flag(name, value[0])
     if name in _CONFIG_KEYS.get():
         suffix = "" if value is None else f" {json.dumps(value, ensure_ascii=False, default=str)}"
         return f"`{name}:{suffix}`"
     if not IN_SHELL.get():
         return f"`{name}={'' if value is None else repr(value)}`"
+    if isinstance(value, list):
+        return " ".join(flag(name, item) for item in value)
     prefix = "--no-" if value is False else "--"
     option = prefix + _SINGULAR_FLAGS.get(name, name).replace("_", "-")
     takes_value = value is not None and not isinstance(value, bool)

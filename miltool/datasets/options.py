@@ -139,6 +139,8 @@ class ColumnRoles:
         The columns of a survival outcome.
     positive
         The positive class or, for survival, the value that means the event.
+    censored : tuple
+        For survival, the other values of the event column that the user confirms as censored.
     instance_labels : bool
         Whether the labels are those of instances, so that a bag is positive if any of them is.
     instance_truth
@@ -161,6 +163,7 @@ class ColumnRoles:
     time: Names = ()
     event: Name | None = None
     positive: str | int | float | bool | None = None
+    censored: tuple[str | float, ...] = ()
     instance_labels: bool = False
     instance_truth: Name | None = None
     populations: Name | None = None
@@ -192,6 +195,9 @@ class ColumnRoles:
         hint = f"; {flag('threshold')} makes two of {flag('target')}" if self.target else ""
         if self.positive is not None and not task.has_positive:
             raise DataError(f"{flag('positive')} is for classes{hint}.")
+        if self.censored and (self.event is None or self.positive is None):
+            needed = f"{flag('event')}, and {flag('positive')} with the value that means the event"
+            raise DataError(f"{flag('censored')} needs {needed}.")
         if self.instance_labels and not task.has_classes:
             raise DataError(f"{flag('instance_labels', True)} is for classes{hint}.")
 

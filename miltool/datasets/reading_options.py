@@ -33,6 +33,7 @@ class FrameOptions(TypedDict, total=False):
     time: _Columns | None
     event: _Column | None
     positive: str | float | Sequence[str | float] | None
+    censored: str | float | Sequence[str | float] | None
     instance_labels: bool | None
     instance_truth: _Column | None
     populations: _Column | None
@@ -97,6 +98,9 @@ class ReadingOptions(FrameOptions, total=False):
         The positive class. If there are more than two classes, this class is compared with all the
         others together. For survival, it is the value in the `event` column that means that the
         event occurred. `compare` also accepts a list, with one class per outcome.
+    censored : str, number or list, default=None
+        For survival, the values in the `event` column that count as censored. miltool asks for them
+        if a value beside `positive` could be an event too, such as a death from another cause.
     instance_labels : bool, default=None
         If True, the label column holds a label for each instance. A bag is then positive if any of
         its instances is positive.

@@ -140,6 +140,24 @@ def test_the_positive_of_training_is_not_applied_to_another_column():
     pd.testing.assert_frame_equal(first, second)
 
 
+def test_a_model_remembers_the_censored_values_and_asks_about_a_new_one(cli):
+    def coded(name, *censored):
+        status = np.where(Y.event, "DOD", np.resize(censored, len(Y)))
+        return write_csv(Path(name), BAGS, months=Y.time, status=status)
+
+    command = "fit", coded("data.csv", "DOC", "NED"), *FLAGS, "--positive", "DOD", "-o", "m"
+    assert "add --censored DOC --censored NED." in cli(*command).stderr
+    done = cli(*command, "--method", "cox", "--censored", "DOC", "--censored", "NED")
+    assert done.exit_code == 0, done.stderr
+    model = without_record(miltool.Model.load("m"))
+    expected = model.evaluate(BAGS, Y).metrics
+    pd.testing.assert_frame_equal(model.evaluate("data.csv").metrics, expected)
+    new = coded("new.csv", "NED", "AWD")
+    with pytest.raises(miltool.MiltoolError, match="not coded as in training"):
+        model.evaluate(new)
+    pd.testing.assert_frame_equal(model.evaluate(new, censored="AWD").metrics, expected)
+
+
 def test_a_test_set_without_events_is_refused():
     with pytest.raises(miltool.MiltoolError, match="no bag has an event"):
         miltool.fit((BAGS[5:], Y[5:]), "cox").evaluate(

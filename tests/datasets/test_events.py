@@ -93,18 +93,42 @@ def test_a_positive_that_goes_against_the_words_is_refused():
         loaded(written(["dead", "alive"] * 2), **OPTIONS, positive="alive")
 
 
-def test_a_competing_event_may_count_as_censored():
-    data, said = loaded(
-        written(["relapse", "dead", "alive", "relapse"]), **OPTIONS, positive="relapse"
-    )
-    assert data.labels["event"].tolist() == [True, False, False, True]
-    assert "took 'alive', 'dead' for censored" in said
+@pytest.mark.parametrize(
+    ("events", "name", "positive", "censored"),
+    [
+        (["DOD", "DOC", "NED", "DOD"], "status", "DOD", ["DOC", "NED"]),
+        (["relapse", "dead", "alive", "relapse"], "status", "relapse", "dead"),
+        (["relapse", "dead", "dead", "relapse"], "status", "relapse", "dead"),
+        ([1, 0, 2, 1], "status", 1, "2"),
+        ([2, 0, 1, 2], "status", 2, "1"),
+        ([0, 1, 2, 0], "CNSR", 0, ["1", "2"]),
+    ],
+)
+def test_a_possible_event_counts_as_censored_only_if_confirmed(events, name, positive, censored):
+    path, options = written(events, name=name), OPTIONS | {"event": name, "positive": positive}
+    with pytest.raises(miltool.MiltoolError, match=re.escape(f"add `censored={censored!r}`.")):
+        loaded(path, **options)
+    data, said = loaded(path, **options, censored=censored)
+    assert (data.labels["event"].tolist(), said) == ([True, False, False, True], "")
 
 
-def test_other_events_count_as_censored_with_a_warning():
-    data, said = loaded(written([0, 1, 2, 1]), **OPTIONS, positive=1)
-    assert data.labels["event"].tolist() == [False, True, False, True]
-    assert "took '0', '2' for censored" in said
+def test_values_that_plainly_mean_censoring_need_no_confirmation():
+    path = written(["DOD", "alive", "lost to follow-up", "DOD"])
+    data, said = loaded(path, **OPTIONS, positive="DOD")
+    assert (data.labels["event"].tolist(), said) == ([True, False, False, True], "")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"positive": "DOD", "censored": "NED"}, r"add `censored=\['DOC', 'NED'\]`"),
+        ({"positive": "DOD", "censored": ["dod", "DOC", "NED"]}, "both name 'DOD'"),
+        ({"censored": "NED"}, "`censored=` needs `event=`, and `positive=`"),
+    ],
+)
+def test_a_wrong_confirmation_is_refused(options, message):
+    with pytest.raises(miltool.MiltoolError, match=message):
+        loaded(written(["DOD", "DOC", "NED", "DOD"]), **OPTIONS, **options)
 
 
 @pytest.mark.parametrize(

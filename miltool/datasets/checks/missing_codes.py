@@ -82,7 +82,7 @@ def _find_codes(values: Floats, min_distance: float = 0.25) -> list[str]:
 
 
 def _message(column: str, codes: list[str]) -> str:
-    missing = " ".join(flag("missing", f"{column}={code}") for code in codes)
+    missing = flag("missing", [f"{column}={code}" for code in codes])
     return (
         f"'{column}' has {' and '.join(codes)}, far from its other values. If that stands for "
         f"unknown, add {missing}; if it is real, {flag('missing', f'{column}={NONE}')}."

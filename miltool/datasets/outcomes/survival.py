@@ -118,7 +118,7 @@ def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
             raise DataError(
                 f"{lacking.sum()} of the {(event == status).sum()} {noun} have no "
                 f"'{time_names[0]}', {_BIAS}. Fill it in, or take the first of two times that a "
-                f"bag has: {' '.join(flag('time', name) for name in suggested)}."
+                f"bag has: {flag('time', suggested)}."
             )
     n_without_event = np.isnan(event[~lacks_time]).sum()
     if n_without_event > _TOLERATED_MISSING and not (event == 0).any():
@@ -172,28 +172,44 @@ def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict
 
     The option `positive` names the value that means an event. If the option is only remembered from
     training (`is_optional`), it applies only to new data whose events are coded in the same way.
+    Any other value that could be an event counts as censored only if the option `censored` says so.
     """
     if (positive := options.roles.positive) is None:
         return _infer_events(values, name)
-    events = [value for value in values if _matches_positive(positive, value)]
+    events = [value for value in values if _is_named(value, positive)]
     censored = [value for value in values if value not in events]
+    if any(_is_named(value, *options.roles.censored) for value in events):
+        raise DataError(f"{flag('positive')} and {flag('censored')} both name '{events[0]}'.")
+    unconfirmed = [value for value in censored if not _is_named(value, *options.roles.censored)]
     if options.expected and options.is_optional("positive"):
-        if any(find_class(value, options.expected.rest) is None for value in censored):
+        if any(find_class(value, options.expected.rest) is None for value in unconfirmed):
             return _infer_events(values, name, f"'{name}' is not coded as in training, and ")
     elif not (events or options.expected):
         hint = did_you_mean(positive, values)
         raise DataError(f"no bag has the event '{positive}' ({flag('positive')}). {hint}")
-    elif wrong := [value for value in censored if events and _means_same_event(value, events[0])]:
+    elif wrong := [v for v in unconfirmed if events and _means_same_event(v, events[0])]:
         raise DataError(
             f"{flag('positive', positive)} would count {quoted_list(wrong)} as censored. Leave the "
             "option out if the words are plain, or write the event in one way."
         )
-    elif len(censored) > 1 or any(parse_event(value, words_only=True) for value in censored):
-        warn(
-            f"took {quoted_list(censored)} for censored, and only '{positive}' for an event. If "
-            "that is right, no action is needed. If not, recode the column as 1 and 0."
+    elif {*unconfirmed} & {*(doubtful := _possible_events(censored, name))}:
+        raise DataError(
+            f"{flag('positive', positive)} would count {quoted_list(doubtful)} in '{name}' as "
+            f"censored. If that is right, add {flag('censored', doubtful)}. If several values mean "
+            "the event, such as two causes of death, recode the column as 1 and 0."
         )
     return {value: value in events for value in values}
+
+
+def _possible_events(censored: list[str], name: str) -> list[str]:
+    """Return those of the values beside the chosen event that could be events too.
+
+    A column's only other value must be its censoring, unless it is a word such as "dead".
+    """
+    if len(censored) == 1:
+        return [value for value in censored if parse_event(value, words_only=True)]
+    words_only = may_mark_censoring(name)
+    return [value for value in censored if parse_event(value, words_only) is not False]
 
 
 def _means_same_event(value: str, event: str) -> bool:
@@ -238,7 +254,8 @@ def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict
     return is_event
 
 
-def _matches_positive(positive: str | float, value: str) -> bool:
-    """Return whether the option names this value, or either part of one such as 1:DECEASED."""
+def _is_named(value: str, *names: str | float) -> bool:
+    """Return whether any of an option's values names this one, or either part of 1:DECEASED."""
     match = endpoints.CODE_AND_WORD.fullmatch(value)
-    return find_class(positive, (value, *match.groups()) if match else (value,)) is not None
+    spellings = (value, *match.groups()) if match else (value,)
+    return any(find_class(name, spellings) is not None for name in names)
