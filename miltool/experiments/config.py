@@ -35,7 +35,7 @@ from miltool.experiments.records import CurvePoint, MethodRecord, ModelRecord
 from miltool.experiments.sources import Source, common_task, parse_entry, shorten_names
 from miltool.experiments.validation import check_unique, validate_keys
 from miltool.specs.building import build_for_task, with_objective
-from miltool.specs.mappings import spec_record, with_selection
+from miltool.specs.mappings import OBJECT_KEY, spec_record, with_selection
 from miltool.specs.plugins import load_installed_plugins
 from miltool.specs.registry import how_to_register
 
@@ -316,6 +316,8 @@ def _method_record(label: str, swept: dict[Any, Any], spec: dict[str, Any]) -> M
 
 def default_label(spec: Any) -> str:
     """Return the label of a spec that was given none, such as "miccllr(estimator: c45)"."""
+    if isinstance(spec, dict) and spec.keys() == {OBJECT_KEY}:  # as a model records an estimator
+        spec = spec[OBJECT_KEY]
     if not isinstance(spec, dict):
         return str(to_yaml_value(spec)).removesuffix("()")
     parameters = {key: value for key, value in to_yaml_value(spec).items() if key != "type"}

@@ -78,11 +78,11 @@ def evaluation_record(results: RunResults) -> dict[str, Any]:
 def evaluation_blocks(results: RunResults) -> list[Block]:
     """Return all that `evaluate` prints."""
     tables = study.metric_tables(results)
-    blocks: list[Block] = [_metrics_grid(results), Notes(list(tables[0].notes))]
-    if len(results.run.methods) > 1:
+    blocks: list[Block] = [_metrics_grid(results)]
+    if len(results.run.methods) > 1:  # the notes then follow the table that has all the methods
         blocks += study.summary_blocks(results, tables) + study.covariate_blocks(results, tables)
     else:
-        blocks += study.within_chance_blocks(tables[0])
+        blocks += [Notes(list(tables[0].notes)), *study.within_chance_blocks(tables[0])]
     blocks += ratio_blocks(results)
     if (confusion := model_confusion(results)) is not None:
         blocks.append(breakdowns.confusion_grid(confusion, "Confusion matrix"))

@@ -45,12 +45,9 @@ _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jac
 
 def selection_bias_note(table: ScoreTable) -> str:
     """Return the warning that the best of several methods is likely to be overestimated."""
-    note = "The winner among several methods is often lucky, so the best score is likely too good."
-    return (
-        f"{note} Its interval is widened to allow for that."
-        if widens_best_interval(table)
-        else note
-    )
+    note = "The best score in each column is likely too good, as a winner is often lucky."
+    widened = " Its interval is widened to allow for that." if widens_best_interval(table) else ""
+    return note + widened
 
 
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:

@@ -293,7 +293,7 @@ def test_the_best_of_many_is_said_to_be_chosen_and_its_interval_allows_for_that(
     ratio = stats.t.isf(0.05 / 6, 9) / stats.t.isf(0.025, 9)
     assert value - low == pytest.approx(ratio * (high - value))
     assert other.value - other.low == pytest.approx(other.high - other.value)
-    assert "the best score is likely too good" in miltool.Results(results).to_markdown("summary")
+    assert "in each column is likely too good" in miltool.Results(results).to_markdown("summary")
 
 
 @pytest.mark.parametrize(("auc", "factor", "freedom"), [(55, 1 / 10, 9), (80, 1 / 20, 19)])

@@ -503,3 +503,21 @@ def test_events_and_follow_up_are_counted_by_patient():
     assert f"in 30 groups ({n_died} with the event" in methods
     assert "censored) in 60 groups" in methods
     assert "estimator = 'Cox(" in methods
+
+
+def test_an_estimator_has_the_same_label_in_an_evaluation_as_in_a_run():
+    cohort()
+    options = {"label": "relapse", "holdout": "site=C"}
+    run = miltool.compare("cohort.csv", [miltool.MINB()], jobs=1, **options)
+    evaluation = miltool.fit("cohort.csv", miltool.MINB(), **options).evaluate("cohort.csv")
+    assert [run_of(results).run.methods[0].label for results in (run, evaluation)] == ["MINB"] * 2
+
+
+def test_a_note_on_the_covariates_follows_the_table_that_has_their_row():
+    patients = cohort()
+    rows = pd.read_csv("cohort.csv")
+    rows.loc[rows["site"] == "C", "age"] = 2 * patients["age"].mean() - rows["age"]
+    rows.to_csv("cohort.csv", index=False)
+    model = miltool.fit("cohort.csv", LINEAR, label="relapse", covariates="age", holdout="site=C")
+    text = str(model.evaluate("cohort.csv"))
+    assert text.index("\ncovariates ") < text.index("Worse than no model")
