@@ -20,6 +20,7 @@ import pandas as pd
 from miltool.analysis.table import PUBLISHED_SUFFIX, ScoreTable
 from miltool.core.errors import quoted_list
 from miltool.core.resources import shipped_folder
+from miltool.core.wording import join_names
 from miltool.experiments.published import design_checksum, shipped_designs
 from miltool.specs.yaml_reading import read_yaml
 
@@ -65,7 +66,8 @@ def _none_wins_everywhere(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool
     """Check that no method is best, or joint best, on every data set."""
     is_best = scores == scores.max()
     winners = [f"{' and '.join(scores.index[is_best[name]])} on {name}" for name in scores]
-    return not is_best.all(axis=1).any(), f"The best is {', '.join(winners)}."
+    evidence = f"Of {join_names(list(scores.index), 10)}, the best is {', '.join(winners)}."
+    return not is_best.all(axis=1).any(), evidence
 
 
 def _last_ranks_best(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:

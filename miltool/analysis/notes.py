@@ -31,6 +31,10 @@ from miltool.models.baselines import below_baseline_notes
 ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
 _MAX_DUMMY_GAP = 5  # points of accuracy
+_WEAK_BASELINE_NOTE = (
+    "The covariates alone predict so badly that beating them shows little. Check that your "
+    "method's own interval excludes the score of a guess."
+)
 _DURATION_NOTE = (
     "Each time is the wall-clock time of one fit, or of predicting one test set. It is measured on "
     "one thread, and leaves out importing and compiling."
@@ -58,11 +62,14 @@ def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDatas
             scores = {label: means[name][dataset.name][label] for label in learners}
             for note in below_baseline_notes(name, scores, baseline):
                 notes.append(f"{dataset.name}: {note}" if len(run.datasets) > 1 else note)
+            of_covariates = {label: scores[label] for label in scores if label == run.baseline}
+            if name != "accuracy" and below_baseline_notes(name, of_covariates, baseline):
+                notes.append(_WEAK_BASELINE_NOTE)  # the paired tests do not use the accuracy
     notes += [*_confounder_notes(results), *_biased_metric_notes(run, metric)]
     notes += [*_undefined_notes(results, metric, means[metric]), *_dummy_notes(run, means)]
     if METRICS[metric].is_rank_based and run.ranks_within_folds:
         notes += _small_fold_notes(results, metric, means[metric])
-    return [*notes, *_covariate_notes(results), *_failure_notes(run)]
+    return [*dict.fromkeys(notes), *_covariate_notes(results), *_failure_notes(run)]
 
 
 def _undefined_notes(results: RunResults, metric: str, means: ValuesByDataset) -> Iterator[str]:

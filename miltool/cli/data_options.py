@@ -4,7 +4,7 @@ The flags are the options of `miltool.load_dataset`. A command gets each as a ke
 which is None unless the flag was typed, and passes it on.
 
 `option` is `click.option` for a flag written as `--help` shows it, but an absent on/off pair gives
-None. With `refuse_repeats`, giving a single-valued flag two different values is a usage error.
+None. With `if_repeated`, giving a single-valued flag two different values is a usage error.
 """
 
 from collections.abc import Callable, Collection
@@ -64,6 +64,7 @@ _HELP = {
     "--skip-bad-files": "Continue without the files of bags that are missing or cannot be read.",
 }
 _TYPES = {"--threshold": float, "--max-instances": int}
+_IF_REPEATED = {"--positive": "choose one, or give those values one name in your table"}
 _REPEATABLE = {"--time", "--covariates", "--where", "--holdout", "--subgroup"}
 _REPEATABLE |= {"--use", "--ignore", "--missing", "--nominal", "--censored"}
 
@@ -84,7 +85,8 @@ def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ())
             attributes.update(multiple=True, callback=lambda _, __, values: values or None)
         elif not metavar and "/" not in name:  # a plain switch, unlike --header/--no-header
             attributes.update(is_flag=True, default=None)
-        command = option(usage, help=help_text, refuse_repeats=True, **attributes)(command)
+        advice = _IF_REPEATED.get(name, "choose one")
+        command = option(usage, help=help_text, if_repeated=advice, **attributes)(command)
     return command
 
 

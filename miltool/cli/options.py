@@ -12,15 +12,15 @@ from miltool.core.errors import warn
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-def option(usage: str, *argument: str, refuse_repeats: bool = False, **attributes: Any) -> Any:
+def option(usage: str, *argument: str, if_repeated: str = "", **attributes: Any) -> Any:
     """Return a decorator like `click.option`, which never silently drops a user's value.
 
     `usage` is the option as `--help` shows it, such as "--force" or "-o, --output FILE". It may be
     followed by `argument`, the name of the function's parameter, if that differs from the option's.
 
     If an option that takes one value is given several different ones, click uses the last. Here
-    the user also gets a warning or, with `refuse_repeats`, a usage error instead. To see all the
-    values, such an option is declared as `multiple`, and a callback reduces them to one.
+    the user also gets a warning or, with the advice `if_repeated`, a usage error instead. To see
+    all the values, such an option is declared as `multiple`, and a callback reduces them to one.
     """
     words = usage.replace(",", "").split()
     flags = [word for word in words if word.startswith("-")]
@@ -28,22 +28,19 @@ def option(usage: str, *argument: str, refuse_repeats: bool = False, **attribute
     if not (attributes.get("multiple") or attributes.get("is_flag")):
         if "default" in attributes:
             attributes["default"] = [attributes["default"]]
-        attributes.update(multiple=True, callback=partial(_last_value, refuse_repeats))
+        attributes.update(multiple=True, callback=partial(_last_value, if_repeated))
     return click.option(*flags, *argument, metavar=metavar, **attributes)
 
 
 def _last_value(
-    refuse_repeats: bool, context: click.Context, parameter: click.Option, values: tuple[Any, ...]
+    if_repeated: str, context: click.Context, parameter: click.Option, values: tuple[Any, ...]
 ) -> Any:
     """Return the last value that an option was given, or None. Warn or raise if values differ."""
     typed = [_as_typed(parameter, value) for value in values]
     if len(set(typed)) > 1 and not context.resilient_parsing:
         problem = f"{' and '.join(dict.fromkeys(typed))} cannot be given together"
-        if refuse_repeats:
-            hint = "choose one"
-            if parameter.name == "positive":
-                hint += ", or give those values one name in your table"
-            raise click.UsageError(f"{problem}; the option takes one value, so {hint}.")
+        if if_repeated:
+            raise click.UsageError(f"{problem}; the option takes one value, so {if_repeated}.")
         warn(f"{problem}; took the last, {typed[-1]}.")
     return values[-1] if values else None
 

@@ -128,6 +128,8 @@ class Dataset:
         The conditions of the option `where` that chose the bags.
     bag_columns : BagColumns
         The columns that the options `holdout`, `stratify` and `subgroup` named.
+    event_codes : dict
+        For survival, maps each value of the event column to whether it meant the event.
     role_columns : dict
         Like `roles`, but also filled in for a file without a header. It has the additional roles
         "fold", "weight", "populations" and "joined_on".
@@ -176,6 +178,7 @@ class Dataset:
     selection: Selection = field(default_factory=Selection, repr=False)
     populations: pd.Categorical | None = field(default=None, repr=False)
     instance_names: pd.Series | None = field(default=None, repr=False)
+    event_codes: dict[str, bool] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         """Store on the bags how they were read, since an estimator's `fit` gets only the bags.

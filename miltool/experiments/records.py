@@ -143,6 +143,8 @@ class DatasetRecord(BaseModel):
         The columns of `subgroup` and `stratify` that predict the outcome, as a site may.
     columns : dict
         The columns that hold the outcome, by their option, such as "label" or "time".
+    event_codes : dict
+        For survival, whether each value of the event column meant the event.
     read_as : str
         Which columns were taken for the bag, the outcome and the group, in words.
     left_out : dict
@@ -187,6 +189,7 @@ class DatasetRecord(BaseModel):
     populations: str = ""
     confounders: list[str] = []
     columns: dict[str, str] = {}
+    event_codes: dict[str, bool] = {}
     read_as: str = ""
     left_out: dict[str, str] = {}
     notes: list[str] = []

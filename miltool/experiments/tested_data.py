@@ -53,6 +53,7 @@ def describe_reading(data: Dataset) -> dict[str, Any]:
         "columns": {
             role: data.roles[role] for role in data.task_type.options if role in data.roles
         },
+        "event_codes": data.event_codes,
         "read_as": reading_summary(data),
         "left_out": data.left_out,
         "where": data.selection.name,

@@ -37,6 +37,9 @@ def check_method(method: Any, n_features: int = 5) -> None:
     score must not depend on other bags or on the order of the bag's instances. Accuracy is not
     checked, because the synthetic bags may not suit the method.
 
+    The checks fit the method on as few as 12 bags or 24 instances. If it needs more, for example to
+    find 100 clusters, check it with smaller settings.
+
     Parameters
     ----------
     method : estimator, transformer, spec or PyTorch module class
@@ -72,8 +75,21 @@ def check_method(method: Any, n_features: int = 5) -> None:
         try:
             rule(case)
         except Exception as error:
-            cause = error if isinstance(error, MiltoolError) else f"{type(error).__name__}: {error}"
-            raise MiltoolError(f'{name} breaks the rule "{rule.__doc__}" Found: {cause}') from error
+            raise MiltoolError(_describe_failure(name, rule.__doc__, error)) from error
+
+
+def _describe_failure(name: str, rule: str | None, error: Exception) -> str:
+    """Say which rule a method broke or, if it may have refused so little data, what to do."""
+    if isinstance(error, MiltoolError):
+        return f'{name} breaks the rule "{rule}" Found: {error}'
+    cause = f"{type(error).__name__}: {error}"
+    if not isinstance(error, ValueError):
+        return f'{name} breaks the rule "{rule}" Found: {cause}'
+    return (
+        f'{name} raised an error while this rule was checked: "{rule}" The error was {cause}\n'
+        "The checks fit on as few as 12 bags or 24 instances. If your method needs more data than "
+        "that, check it with smaller settings."
+    )
 
 
 class _TestCase:

@@ -45,7 +45,7 @@ OptionDict = dict[str, Any]  # reading options by name, as `load_dataset` takes 
 
 _REMEMBERED_OPTIONS = (  # the reading options of training that also hold for new data
     *("bag", *OUTCOME_OPTIONS, "instance_truth", "group", "missing", "on"),
-    *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
+    *("threshold", "positive", "censored", "instance_labels", "files", "array", "max_instances"),
 )
 _PARENT_OPTION = {"threshold": "target", "instance_labels": "label"}  # a key needs its value
 
@@ -142,6 +142,8 @@ class Schema:
         options = {k: v for k, v in self.reading_options.items() if k not in dropped}
         if user_options.get("event", options.get("event")) != options.get("event"):
             options.pop("positive", None)  # it named a value of training's event column
+        if "positive" in user_options or not {"event", "positive"} <= options.keys():
+            options.pop("censored", None)  # it confirmed the values beside training's `positive`
         if whole_bags:
             options.pop("max_instances", None)
         if is_source(source):  # a name, a path or a data frame, which has yet to be read

@@ -19,6 +19,7 @@ from miltool.models.baselines import BELOW_BASELINE
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.study import paired_test_blocks
 from miltool.reporting.tables import describe_p, format_number
+from miltool.reporting.uncertainty import near_chance_notes
 
 _FEW_DATASETS = 10
 _OTHER_LOAD = (
@@ -139,7 +140,8 @@ def _grid(change: Change, title: str, label: str) -> Grid:
     summary = [list(row) for row in zip(labels, *columns, strict=True)]
     rows = rows + summary if len(rows) > 1 else summary
     bold = {(len(rows) - len(summary), column) for column in range(len(names) + 1)}
-    title += f": differences in {new.metric_title.replace('in per cent', 'in points')}"
+    metric = METRICS[str(new.metric)]
+    title += f": differences in {metric.title}{' in points' if metric.scale == 100 else ''}"
     title += "; below 0 is better" if new.lower_is_better else ""
     header = ["method", *map(new.column_title, names)]
     return Grid(title, header, rows, bold=bold, label=label, has_dataset_columns=True)
@@ -157,6 +159,7 @@ def _notes_of_grid(change: Change) -> list[str]:
         f"Any difference that is significant at the {change.alpha:g} level is marked as a win or a "
         f"loss. The test is {describe_tests(change.cells, change.new)}, with Holm's correction.",
         "The intervals have no such correction, so they may exclude 0 even without such a mark.",
+        *near_chance_notes(change.new, change.old),
     ]
     if len(change.by_dataset) > 1:
         notes.append("The verdict below comes from a t-test of the data sets' mean differences.")

@@ -116,7 +116,7 @@ def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
         sentences += _describe_split(dataset, tested, results)
     else:
         sentences = [f"The data set {dataset.name} had {tested or pluralise(dataset.bags, 'bag')}."]
-    sentences += _describe_outcome(dataset)
+    sentences += _describe_outcome(dataset) + _describe_event_codes(dataset.event_codes)
     if dataset.where:
         bags = "The training bags" if dataset.has_test_file else "The bags"
         sentences.append(f"{bags} were selected by the condition {dataset.where}.")
@@ -210,6 +210,15 @@ def _describe_outcome(dataset: DatasetRecord) -> list[str]:
         clauses.append(f"the positive class was '{dataset.positive}'")
     text = ", and ".join(clauses)
     return [f"{text[0].upper()}{text[1:]}."] if text else []
+
+
+def _describe_event_codes(codes: dict[str, bool]) -> list[str]:
+    """Say which values were events and which were censored, as a competing event may be either."""
+    events, censored = (
+        listed([f"'{value}'" for value in codes if codes[value] is meaning])
+        for meaning in (True, False)
+    )
+    return [f"We counted {events} as the event, and {censored} as censored."] if censored else []
 
 
 def _describe_design(dataset: DatasetRecord, is_brief: bool) -> str:

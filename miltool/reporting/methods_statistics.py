@@ -87,6 +87,11 @@ def _interval_sentences(results: RunResults, table: ScoreTable) -> list[str]:
             "They were widened where few bags or a nearly perfect score would leave them too "
             f"narrow{best}."
         )
+    if any(scores.redundant_repeats > 1 for scores in table.fold_scores.values()):
+        sentences.append(
+            "Where a method was not clearly better than chance, its intervals and tests counted "
+            "the repeats of the cross-validation as one."
+        )
     return sentences
 
 

@@ -32,10 +32,10 @@ from miltool.experiments.results import PREDICTIONS_FILE, RunResults
 from miltool.models.intervals import Interval
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import format_number, format_p, format_with_interval, metric_headings
-from miltool.reporting.uncertainty import seed_blocks, selection_bias_note
+from miltool.reporting.uncertainty import near_chance_notes, seed_blocks, selection_bias_note
 
 _VERDICT_WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
-_NO_GAIN = "The instances add nothing significant: no method is shown to beat the covariates alone."
+_NO_GAIN = "No method predicts significantly better than the covariates alone."
 _NOTHING_WITHIN = "Within subgroups, no method is shown to be better than chance."
 _NO_PAIRS_WITHIN = (
     "No subgroup has two comparable test bags in one fold, so the effect of the instances cannot "
@@ -101,6 +101,7 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     title = f"{name}: {_describe_design(dataset, results.task)}. Scores{unit}"
     title += ", with 95% intervals." if summary["low"].notna().any() else "."
     notes = [note for table in tables for note in (*table.notes, *table.published_notes)]
+    notes += near_chance_notes(tables[0])
     label = f"{results.run.name} summary"
     grid = Grid(title, ["method", *headings], rows, bold=bold, can_stack=True, label=label)
     blocks: list[Block] = [grid, Notes(list(dict.fromkeys(notes)))]

@@ -50,6 +50,22 @@ def selection_bias_note(table: ScoreTable) -> str:
     return note + widened
 
 
+def near_chance_notes(*tables: ScoreTable) -> list[str]:
+    """Return a note if the repeats of some method count as one, since it is close to guessing."""
+    cells = (
+        (f"'{method}' on {dataset}" if len(table.datasets) > 1 else f"'{method}'")
+        for table in tables
+        for (method, dataset), scores in table.fold_scores.items()
+        if scores.redundant_repeats > 1
+    )
+    if not (example := next(cells, "")):
+        return []
+    return [
+        f"If a method is not clearly better than guessing, such as {example}, its intervals and "
+        "tests count only one repeat."
+    ]
+
+
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
     """Return the table for a paper, and its notes.
 
@@ -162,6 +178,7 @@ def interval_blocks(table: ScoreTable) -> list[Block]:
         notes.append(_POOLED_NOTE)
     if METRICS[str(table.metric)].trials:  # it is a proportion, such as accuracy
         notes.append("Near a perfect score the folds hardly vary, so such intervals are widened.")
+    notes += near_chance_notes(table)
     if len(rows) > 1:
         notes.append(selection_bias_note(table))
     title = f"{table.name}: 95% intervals of {table.metric_title}"

@@ -23,6 +23,7 @@ from miltool.models.skewed_targets import skew_factor
 from miltool.numeric.multiple_tests import holm
 from miltool.reporting.page import make_box_plots
 from miltool.reporting.survival_curves import log_rank_blocks
+from miltool.reporting.uncertainty import interval_blocks
 from tests.made_up_results import frame, results_of
 from tests.synthetic import follow_up, planted_bags, write_csv
 
@@ -303,6 +304,8 @@ def test_near_chance_more_repeats_do_not_narrow_an_interval(auc, factor, freedom
     value, low, _ = fold_intervals(ScoreTable.from_results(results, "auc"))["a", "d1"]
     error = results.scores["auc"].std() * (factor + 1 / 4) ** 0.5
     assert value - low == pytest.approx(stats.t.isf(0.025, freedom) * error)
+    notes = interval_blocks(ScoreTable.from_results(results, "auc"))[1]
+    assert ("such as 'a', its intervals and tests count only" in str(notes)) == (freedom == 9)
 
 
 def ranked(cli, name, *options):

@@ -253,7 +253,7 @@ def test_the_site_check_takes_stratify_and_a_saved_model_and_needs_a_site_effect
     model = miltool.fit("cohort.csv", COX, **SURVIVAL, covariates="age", holdout="year=2011")
     assert model.evaluate("cohort.csv").ratios["p"][0] < 0.001
     checked = model.evaluate("cohort.csv", subgroup="site")
-    assert "add nothing significant" in str(checked)
+    assert "No method predicts signif" in str(checked)
     assert checked.ratios.set_index("term")["p"]["score"] > 0.05
     cohort(site_effect=0)
     for column in ("site", "relapse"):
@@ -323,7 +323,7 @@ def test_a_model_remembers_the_columns_of_the_site_check(option):
     cohort(signal=0, site_effect=1.5)
     design = {"covariates": "age", "holdout": "year=2011", option: "site"}
     model = miltool.fit("cohort.csv", COX, **SURVIVAL, **design)
-    assert "add nothing significant" in str(model.evaluate("cohort.csv"))
+    assert "No method predicts signif" in str(model.evaluate("cohort.csv"))
     without_site = pd.read_csv("cohort.csv").drop(columns="site")
     assert model.evaluate(without_site).subgroups is None
     assert model.evaluate("cohort.csv", subgroup="none").subgroups is None
@@ -521,3 +521,4 @@ def test_a_note_on_the_covariates_follows_the_table_that_has_their_row():
     model = miltool.fit("cohort.csv", LINEAR, label="relapse", covariates="age", holdout="site=C")
     text = str(model.evaluate("cohort.csv"))
     assert text.index("\ncovariates ") < text.index("Worse than no model")
+    assert text.count("The covariates alone predict so badly") == 1

@@ -83,7 +83,7 @@ def test_the_output_says_whether_the_instances_add_to_the_covariates(instances_m
     table = results.table()["data"]
     assert table["covariates"] == pytest.approx(concordance(y, age), abs=0.03)
     assert table["cox"] > concordance(y, age + 10 * KEYS * instances_matter) - 0.05
-    assert ("add nothing significant" in str(results)) != instances_matter
+    assert ("No method predicts signif" in str(results)) != instances_matter
 
 
 def test_a_held_out_site_gets_the_same_figures_from_every_command(cli):
@@ -146,12 +146,16 @@ def test_a_model_remembers_the_censored_values_and_asks_about_a_new_one(cli):
         return write_csv(Path(name), BAGS, months=Y.time, status=status)
 
     command = "fit", coded("data.csv", "DOC", "NED"), *FLAGS, "--positive", "DOD", "-o", "m"
+    confirmed = "--censored", "DOC", "--censored", "NED", "--censored", "lost"
     assert "add --censored DOC --censored NED." in cli(*command).stderr
-    done = cli(*command, "--method", "cox", "--censored", "DOC", "--censored", "NED")
+    done = cli(*command, "--method", "cox", *confirmed)
     assert done.exit_code == 0, done.stderr
     model = without_record(miltool.Model.load("m"))
     expected = model.evaluate(BAGS, Y).metrics
-    pd.testing.assert_frame_equal(model.evaluate("data.csv").metrics, expected)
+    results = model.evaluate(coded("other.csv", "DOC", "lost"), out="results")
+    pd.testing.assert_frame_equal(results.metrics, expected)
+    said = "We counted 'DOD' as the event, and 'DOC' and 'lost' as censored."
+    assert said in Path("results/evaluate/methods.md").read_text()
     new = coded("new.csv", "NED", "AWD")
     with pytest.raises(miltool.MiltoolError, match="not coded as in training"):
         model.evaluate(new)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
+from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import brier_score_loss, roc_auc_score
@@ -490,3 +491,17 @@ def test_a_search_with_bag_folds_keeps_each_bag_whole():
 def test_a_date_in_a_list_of_frames_is_a_number_of_seconds():
     frame = pd.DataFrame({"when": pd.to_datetime(["1970-01-02", None], utc=True)})
     np.testing.assert_array_equal(as_bags([frame]).instances, [[86400], [np.nan]])
+
+
+def test_check_method_says_when_its_data_may_be_too_small():
+    class Codebook(miltool.BagClassifier):
+        def _fit(self, bags, y, weights):
+            self.clusters_ = KMeans(64, n_init=1, random_state=0).fit(bags.instances)
+
+        def _scores(self, bags):
+            return [self.clusters_.transform(bag).min() - 1 for bag in bags]
+
+    with pytest.raises(
+        miltool.MiltoolError, match=r"(?s)^Codebook raised .*n_clusters=64.*smaller"
+    ):
+        miltool.check_method(Codebook())

@@ -69,7 +69,7 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
         warn_of_missing(event_column, event, "event")
     y = survival_records(event == 1, np.where(np.isnan(event), np.nan, time))
     censored = tuple(values[code] for code in np.unique(codes[dataset.is_training & (event == 0)]))
-    return replace(dataset.with_targets(SURVIVAL, y), rest=censored)
+    return replace(dataset.with_targets(SURVIVAL, y), rest=censored, event_codes=is_event)
 
 
 def warn_of_missing(column: Column, values: Floats, role: str) -> None:
