@@ -214,11 +214,11 @@ def _describe_outcome(dataset: DatasetRecord) -> list[str]:
 
 def _describe_event_codes(codes: dict[str, bool]) -> list[str]:
     """Say which values were events and which were censored, as a competing event may be either."""
-    events, censored = (
-        listed([f"'{value}'" for value in codes if codes[value] is meaning])
-        for meaning in (True, False)
-    )
-    return [f"We counted {events} as the event, and {censored} as censored."] if censored else []
+    events = [f"'{value}'" for value, is_event in codes.items() if is_event]
+    censored = [f"'{value}'" for value, is_event in codes.items() if not is_event]
+    if not (events and censored):
+        return []
+    return [f"We counted {listed(events)} as the event, and {listed(censored)} as censored."]
 
 
 def _describe_design(dataset: DatasetRecord, is_brief: bool) -> str:

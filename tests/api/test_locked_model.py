@@ -232,7 +232,7 @@ def test_a_scanner_adds_nothing_but_a_signal_beside_it_does(design, signal, outc
     cohort(signal=signal, site_effect=1.5, age_effect=0.3)
     assert "better" in str(compare(covariates="age", **design))
     results = compare(covariates="age", subgroup="site", out="out", **design)
-    assert ("better" in str(results)) == (outcome == "win")
+    assert ("  better" in str(results)) == (outcome == "win")
     tests = pd.read_csv("out/compare/differences.csv").query("baseline_method == 'covariates'")
     assert {*tests.set_index("metric")["outcome"][["auc", "auc_within"]]} == {outcome}
     assert outcome == "win" or "win" not in {*tests["outcome"]}
