@@ -230,7 +230,7 @@ def test_a_time_that_cannot_be_judged_is_refused_before_any_fit(at, message, fit
 @pytest.mark.parametrize(("signal", "outcome"), [(0, "tie"), (1.5, "win")])
 def test_a_scanner_adds_nothing_but_a_signal_beside_it_does(design, signal, outcome):
     cohort(signal=signal, site_effect=1.5, age_effect=0.3)
-    assert "better" in str(compare(covariates="age", **design))
+    assert "  better" in str(compare(covariates="age", **design))
     results = compare(covariates="age", subgroup="site", out="out", **design)
     assert ("  better" in str(results)) == (outcome == "win")
     tests = pd.read_csv("out/compare/differences.csv").query("baseline_method == 'covariates'")
