@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from mapie.regression import CrossConformalRegressor
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold
 
 import miltool
 
@@ -44,9 +44,10 @@ def scores(method, path):
         train, new, y = data.subset(~test), data.subset(test), data.targets[test]
         model = miltool.fit(train, method, uncertainty=True)
         ours = model.predict(new, level=LEVEL)
-        cv = KFold(5, shuffle=True, random_state=0)
+        cv, rows = GroupKFold(5, shuffle=True, random_state=0), np.flatnonzero(~test)
+        groups = rows if train.bags.groups is None else train.bags.groups  # copies of a molecule
         peer = CrossConformalRegressor(ByIndex(method), LEVEL, method="plus", cv=cv)
-        peer.fit_conformalize(np.flatnonzero(~test)[:, None], train.targets)
+        peer.fit_conformalize(rows[:, None], train.targets, groups=groups)
         low, high = peer.predict_interval(np.flatnonzero(test)[:, None])[1][:, :, 0].T
         yield {
             "coverage": 100 * np.mean((ours["low"] <= y) & (y <= ours["high"])),
