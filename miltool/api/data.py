@@ -265,6 +265,8 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
         }
     if y_known.size:  # the range of a target, or the events of survival
         facts |= dataset.task_type.describe_outcome(y_known, dataset.roles)
+    if dataset.event_codes:
+        facts["event_codes"] = dataset.event_codes
     if dataset.instance_files is not None:
         facts["files"] = dataset.instance_files["file"].nunique()
     if dataset.selection.conditions:

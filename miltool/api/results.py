@@ -255,7 +255,7 @@ class Results:
 
         file = Destination(path, "diagram", "svg", "pdf", "png", inputs=self._inputs, force=force)
         if changes := self._changes(metric, alpha):
-            file.write(render(change_plot(changes[0]).draw, file.extension, dpi=300))
+            file.write(render(change_plot(changes[0]).draw, file.extension))
             return
         self._table(metric)  # which raises unless there is just one
         file.write(draw_diagram(self._rank_tests(None, alpha, metric)[0], file.extension))

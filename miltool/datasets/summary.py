@@ -52,6 +52,8 @@ def reading_summary(dataset: Dataset) -> str:
     if len(classes) == 2:
         against = f" against {quoted_list(dataset.rest, 5)}" if dataset.rest else ""
         parts.append(f"positive class '{classes[1]}'{against}")
+    if events := [value for value, is_event in dataset.event_codes.items() if is_event]:
+        parts.append(f"counting {quoted_list(events, 5)} as the event")
     parts.append(groups_text(dataset))
     return f"{', '.join(parts)}; left out {left_out_text(dataset.left_out) or 'no column'}"
 

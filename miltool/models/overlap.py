@@ -166,8 +166,8 @@ def _raise_if_any(data: Dataset, shared_ids: NDArray[Any], phrase: str) -> None:
         shared = phrase.replace("{}", quoted_list(shared_ids, 3), 1)
         raise DataError(
             f"{data.name} shares {shared} with the training data, {_CONSEQUENCE}. "
-            "Leave their bags out; if only the ids are the same, as when two cohorts count from "
-            f"1, give them others or add {flag('unrelated', True)}."
+            "Delete those bags from the test data. If they are different bags that only have the "
+            f"same ids, as when two cohorts count from 1, add {flag('unrelated', True)}."
         )
 
 

@@ -39,6 +39,7 @@ def change_blocks(change: Change) -> list[Block]:
     if len(change.means) > 1:
         blocks: list[Block] = [_grid(change, title, label), Notes(_notes_of_grid(change) + notes)]
     else:
+        notes = near_chance_notes(new, old) + notes
         blocks = paired_test_blocks(
             change.cells, new, title, change.alpha, notes=notes, label=label, sides=("new", "old")
         )
@@ -187,6 +188,6 @@ def _notes_of_runs(change: Change) -> list[str]:
     for table in (new, old):
         of_run = [note for note in table.notes if BELOW_BASELINE not in note]
         if len(of_run) < len(table.notes):
-            of_run.append("some methods are worse than no model; its own tables say which.")
+            of_run.append("some methods do worse than a guess. Rank that run alone to see which.")
         notes += [f"{table.name}: {note}" for note in of_run]
     return notes

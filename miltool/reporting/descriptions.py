@@ -119,6 +119,7 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
         "target": info["target"] and _describe_range(info["target"]),
         "time": "time" in info and _describe_range(info["time"]),
         "events": "events" in info and "{events} seen, {censored} censored".format(**info),
+        "event values": quoted_list(v for v, seen in info.get("event_codes", {}).items() if seen),
         "instance truth": ", ".join(instance_labels),
         "unlabelled bags": info["unlabelled"],
         "groups": (info["grouped"] or "").replace(" groups", "", 1),

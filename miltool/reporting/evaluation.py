@@ -12,6 +12,7 @@ import pandas as pd
 
 from miltool.analysis.differences import PairedTest, compare_methods
 from miltool.analysis.predictions import confusion_matrices
+from miltool.core.errors import as_command
 from miltool.core.metrics import METRICS
 from miltool.experiments.records import ModelRecord
 from miltool.experiments.results import RunResults
@@ -150,5 +151,6 @@ def _describe_unfamiliar(results: RunResults) -> str:
         return ""
     count = round(share * n_bags / 100)
     text = f"Unfamiliar bags: {count} of {n_bags} ({share:.1f}%)."
-    hint = " They are unlike the training bags; check their units and columns."
-    return text + hint if many_are_unfamiliar(count, n_bags) else text
+    if many_are_unfamiliar(count, n_bags):
+        return f"{text} They are unlike the training bags; check their units and columns."
+    return f"{text} So few are normal; {as_command('predict')} marks them." if count else text

@@ -21,7 +21,7 @@ from miltool.reporting.plotting import Plot, render
 from miltool.reporting.study import metric_tables
 from miltool.reporting.tables import MAX_DETAILED_METHODS
 
-_FORMATS, _DPI = ("pdf", "png"), 300
+_FORMATS = ("pdf", "png")
 _MAX_PREFIX_LETTERS = 60
 
 
@@ -48,7 +48,7 @@ def write_figures(
             path = folder / f"{prefix}{plot.name}.{extension}"
             files.append((Destination(path, "figure", extension, inputs=inputs, force=force), plot))
     for file, plot in files:
-        file.write(render(plot.draw, file.extension, _DPI))
+        file.write(render(plot.draw, file.extension))
     paths = [file.path for file, _ in files]
     others = (path for ending in _FORMATS for path in sorted(folder.glob(f"*.{ending}")))
     if older := [p.name for p in others if p not in paths and matches_checksum(p, "figure")]:

@@ -33,7 +33,7 @@ from miltool.reporting.evaluation import model_blocks
 from miltool.reporting.html_widths import box_plots_width, breakable, grid_width
 from miltool.reporting.methods_text import methods_blocks
 from miltool.reporting.plots import Plots, list_plots
-from miltool.reporting.plotting import Plot, data_uri, render
+from miltool.reporting.plotting import SCREEN_DPI, Plot, data_uri, render
 from miltool.reporting.populations import population_blocks
 from miltool.reporting.ratios import ratio_blocks
 from miltool.reporting.selection import selection_blocks
@@ -218,4 +218,4 @@ def _environment() -> jinja2.Environment:
 
 def _image(plot: Plot) -> str:
     """Draw a plot, and return it as the `src` of an HTML image."""
-    return data_uri(render(plot.draw, plot.page_format))
+    return data_uri(render(plot.draw, plot.page_format, SCREEN_DPI))

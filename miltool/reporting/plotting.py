@@ -23,6 +23,7 @@ _EMPTY_METADATA: dict[str, dict[str, Any]] = {  # None removes matplotlib's date
     "pdf": {"CreationDate": None},
     "png": {"Software": None},
 }
+PRINT_DPI, SCREEN_DPI = 300, 130  # for a file that the user names, and for a page
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's label is no formula
     "svg.hashsalt": "miltool",  # or the ids in an SVG would be random
@@ -55,7 +56,7 @@ class Plot(NamedTuple):
     page_format: str = "svg"
 
 
-def render(draw: Callable[[Figure], None], file_format: str, dpi: int = 130) -> bytes:
+def render(draw: Callable[[Figure], None], file_format: str, dpi: int = PRINT_DPI) -> bytes:
     """Call `draw` on a new figure, and return the figure as an svg, pdf or png file.
 
     The user's matplotlibrc has no effect.
@@ -70,7 +71,7 @@ def render(draw: Callable[[Figure], None], file_format: str, dpi: int = 130) -> 
 
 def render_stacked(plots: Sequence[Plot]) -> bytes:
     """Return one png file with the plots one under another."""
-    files = [render(plot.draw, "png") for plot in plots]
+    files = [render(plot.draw, "png", SCREEN_DPI) for plot in plots]
     if len(files) == 1:
         return files[0]
     images = [imread(io.BytesIO(file)) for file in files]

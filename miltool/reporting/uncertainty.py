@@ -60,9 +60,11 @@ def near_chance_notes(*tables: ScoreTable) -> list[str]:
     )
     if not (example := next(cells, "")):
         return []
+    assert tables[0].results  # since it has scores by fold
+    title = METRICS[tables[0].results.task.ranking_metric].title
     return [
-        f"If a method is not clearly better than guessing, such as {example}, its intervals and "
-        "tests count only one repeat."
+        f"Some methods, such as {example}, have a low {title} for this number of bags. Repeats add "
+        "no evidence for such a method, so its intervals and tests count only one repeat."
     ]
 
 

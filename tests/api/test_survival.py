@@ -106,7 +106,9 @@ def test_a_held_out_site_gets_the_same_figures_from_every_command(cli):
     ranked = pd.read_csv(io.StringIO(cli("importance", "m", *held).stdout))
     assert ranked["feature"][0] in ("f0", "f1", "f2")
     assert json.loads(cli("select", path, *flags, "--json").stdout)["features"][0]["index"] < 3
-    assert f"{Y.event.sum()} seen, {(~Y.event).sum()} censored" in cli("info", path, *flags).stdout
+    info = " ".join(cli("info", path, *flags).stdout.split())
+    assert f"{Y.event.sum()} seen, {(~Y.event).sum()} censored event values '2'" in info
+    assert "event 'status', counting '2' as the event" in done.stderr
 
 
 def test_new_bags_need_no_outcome_and_may_be_coded_otherwise():
@@ -130,6 +132,16 @@ def test_a_coding_that_training_lacked_is_not_guessed_at(positive):
         with pytest.raises(miltool.MiltoolError, match="R's coding"):
             score(other)
     assert model.evaluate(other, positive=2).metrics["value"].item() > 0.7
+
+
+def test_a_new_value_does_not_reverse_the_coding_of_training():
+    model = without_record(miltool.fit(cohort(coding=(1, 0)), "cox", **OPTIONS, positive=0))
+    status = np.where(Y.event, "0", np.resize(["1", "alive"], len(Y)))
+    new = write_csv(Path("new.csv"), BAGS, months=Y.time, status=status)
+    with pytest.raises(miltool.MiltoolError, match="'0', '1' would get the opposite meaning"):
+        model.evaluate(new)
+    confirmed = model.evaluate(new, positive=0, censored=1)
+    pd.testing.assert_frame_equal(confirmed.metrics, model.evaluate(BAGS, Y).metrics)
 
 
 def test_the_positive_of_training_is_not_applied_to_another_column():

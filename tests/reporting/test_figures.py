@@ -24,7 +24,7 @@ def _blank_figures(monkeypatch):
     blank = {
         kind: render(lambda figure: figure.set_size_inches(1, 1), kind) for kind in ("pdf", "png")
     }
-    monkeypatch.setattr(figures, "render", lambda draw, kind, dpi: blank[kind])
+    monkeypatch.setattr(figures, "render", lambda draw, kind: blank[kind])
 
 
 def written(folder, *runs, force=False):

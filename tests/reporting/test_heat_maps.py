@@ -142,7 +142,7 @@ def test_points_are_upright_dots_and_tiles_hang_as_in_an_image(model, layout, is
     np.savez("s2.npz", features=features, coords=coords)
     with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
         model.explain("s2.npz", plot="p.png")
-    pixels = imread("p.png")[:, :600, :3]  # without the colour bar
+    pixels = imread("p.png")[:, :1400, :3]  # without the colour bar
     is_coloured = np.ptp(pixels, axis=2) > 0.2
     rows, is_bright = np.nonzero(is_coloured)[0], pixels[is_coloured][:, 1] > 0.5
     assert (rows[is_bright].mean() < rows[~is_bright].mean()) == is_upright

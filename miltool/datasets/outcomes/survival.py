@@ -183,7 +183,7 @@ def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict
     unconfirmed = [value for value in censored if not _is_named(value, *options.roles.censored)]
     if options.expected and options.is_optional("positive"):
         if any(find_class(value, options.expected.rest) is None for value in unconfirmed):
-            return _infer_events(values, name, f"'{name}' is not coded as in training, and ")
+            return _infer_other_coding(values, name, events, options.expected.rest)
     elif not (events or options.expected):
         hint = did_you_mean(positive, values)
         raise DataError(f"no bag has the event '{positive}' ({flag('positive')}). {hint}")
@@ -199,6 +199,26 @@ def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict
             "the event, such as two causes of death, recode the column as 1 and 0."
         )
     return {value: value in events for value in values}
+
+
+def _infer_other_coding(
+    values: tuple[str, ...], name: str, events: list[str], rest: tuple[str, ...]
+) -> dict[str, Any]:
+    """Decode new data that has values which training lacked, unless that reverses a known value.
+
+    `events` are the values that meant the event in training, and `rest` those that meant censoring.
+    Plain 0 and 1 may follow a training in R's coding, although 1 was censored there.
+    """
+    context = f"'{name}' is not coded as in training, and "
+    is_event = _infer_events(values, name, context)
+    known = [value for value in values if value in events or find_class(value, rest) is not None]
+    reversed_values = [value for value in known if is_event[value] != (value in events)]
+    if reversed_values and (events or {*map(to_number, values)} != {0, 1}):
+        raise DataError(
+            f"{context}{quoted_list(reversed_values)} would get the opposite meaning. Code the "
+            f"files alike, or name the value that means the event with {flag('positive')}."
+        )
+    return is_event
 
 
 def _possible_events(censored: list[str], name: str) -> list[str]:
