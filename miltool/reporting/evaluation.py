@@ -153,4 +153,5 @@ def _describe_unfamiliar(results: RunResults) -> str:
     text = f"Unfamiliar bags: {count} of {n_bags} ({share:.1f}%)."
     if many_are_unfamiliar(count, n_bags):
         return f"{text} They are unlike the training bags; check their units and columns."
-    return f"{text} So few are normal; {as_command('predict')} marks them." if count else text
+    hint = f" A few are to be expected, and {as_command('predict')} marks them."
+    return text + hint if count else text
