@@ -130,11 +130,11 @@ def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, fl
     Only data sets with a fixed test set (`held_out`) are tested. In cross-validation the models
     share training bags, and the test then gives three times as many false positives as it should.
     """
-    if results.predictions is None:
+    if results.distinct_predictions is None:
         return {}
     held_out = {dataset.name: dataset for dataset in results.run.datasets if dataset.held_out}
     tests: dict[tuple[str, str], tuple[float, float]] = {}
-    for (method, name), rows in results.predictions.groupby(["method", "dataset"]):
+    for (method, name), rows in results.distinct_predictions.groupby(["method", "dataset"]):
         if name in held_out:
             chi_square, p = RiskGroups.from_rows(rows, held_out[name]).log_rank()
             if not np.isnan(p):

@@ -86,6 +86,22 @@ class RunResults:
         return self.get_predictions()
 
     @cached_property
+    def distinct_predictions(self) -> pd.DataFrame | None:
+        """The predictions, less any row "(instances alone)" that only repeats its method's.
+
+        That happens if the fit dropped the covariates. Plots and tests should not count it twice.
+        """
+        if (rows := self.predictions) is None:
+            return None
+
+        def of(label: str) -> pd.DataFrame:
+            return rows[rows["method"] == label].drop(columns="method").reset_index(drop=True)
+
+        alone = [method for method in self.run.methods if method.instances_of]
+        repeated = [one.label for one in alone if of(one.label).equals(of(one.instances_of))]
+        return rows[~rows["method"].isin(repeated)] if repeated else rows
+
+    @cached_property
     def instances(self) -> pd.DataFrame | None:
         """A row for each instance with each method's out-of-fold score, if the run kept those."""
         return self.get_instances()

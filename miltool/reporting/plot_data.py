@@ -79,13 +79,14 @@ class PlotData:
         """Choose the first data sets, and the best methods and the user's own, of a run's table."""
         results = table.results
         assert results
-        assert results.predictions is not None
-        rows = dict(list(results.predictions.groupby(["dataset", "method"])))
+        predictions = results.distinct_predictions
+        assert predictions is not None
+        rows = dict(list(predictions.groupby(["dataset", "method"])))
         names = {name for name, _ in rows}
         datasets = [dataset for dataset in results.run.datasets if dataset.name in names]
         datasets = [dataset for dataset in datasets if not dataset.is_curve_point]
         max_methods = _MAX_METHODS_IF_SEVERAL_DATASETS if len(datasets) > 1 else len(COLOURS)
-        ranks = table.average_ranks.reindex(results.predictions["method"].unique())
+        ranks = table.average_ranks.reindex(predictions["method"].unique())
         ranked = list(ranks.sort_values(kind="stable").index)
         first = _rows_of_best(results.run, ranked)
         methods, omissions = list(dict.fromkeys([*first, *ranked]))[:max_methods], ""

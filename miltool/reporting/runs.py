@@ -149,13 +149,17 @@ class RankedSources:
             return "they have no method in common. Give a method the same label in both."
         if differences.datasets_with_other_folds([*old.datasets, *new.datasets]):
             return other_folds_message()
-        pool_alike = old.pooled_metrics == new.pooled_metrics
+        shared = {*self.pair[0].metrics} & {*self.pair[1].metrics}
+        pool_alike = shared & {*old.pooled_metrics} == shared & {*new.pooled_metrics}
         if not pool_alike or old.ranks_within_folds != new.ranks_within_folds:
             return "the two runs took this metric differently. Run the older one again."
         for results in self.pair:
             if any(data.held_out for data in results.run.datasets) and results.predictions is None:
                 return f"on a test set that takes the {PREDICTIONS_FILE} of both."
-        return "no data set has the same bags, labels, positive class, groups and folds in both."
+        return (
+            "no data set has the same bags, labels, positive class, groups and folds in both. "
+            "Run both on the same data."
+        )
 
 
 def _cells_of(results: RunResults) -> set[tuple[str, str]]:

@@ -94,11 +94,11 @@ def survival_plots(data: PlotData) -> list[Plot]:
 
 def log_rank_blocks(results: RunResults) -> list[Block]:
     """Tabulate the events in each risk group and, for a fixed test set, compare the groups."""
-    if results.task is not SURVIVAL or results.predictions is None:
+    if results.task is not SURVIVAL or results.distinct_predictions is None:
         return []
     datasets, table_rows = {dataset.name: dataset for dataset in results.run.datasets}, []
     tests, notes = log_rank_tests(results), []
-    cells = dict(list(results.predictions.groupby(["dataset", "method"], sort=False)))
+    cells = dict(list(results.distinct_predictions.groupby(["dataset", "method"], sort=False)))
     for (name, method), rows in cells.items():
         groups = RiskGroups.from_rows(rows, datasets[name])
         table_rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
@@ -143,6 +143,8 @@ def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
     def draw(bins: pd.DataFrame, colour: str, when: str, axes: Axes) -> None:
         draw_reference_line(axes, (0, 1), (0, 1))
         draw_bins(axes, bins, colour)
+        bounds = bins[bins["is_upper_bound"]]
+        axes.plot(bounds["predicted"], bounds["observed"], "o", color=colour, mfc="white", ms=5)
         set_unit_square(axes, f"predicted survival\n{when}", f"observed survival\n{when}")
 
     panels, metrics = [], {at_time("brier", time): "Brier score", at_time("auc", time): "AUC"}
@@ -150,9 +152,10 @@ def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
         if _predicts_survival(rows, time):
             bins = calibration_bins(rows, dataset, time)
             legend = data.scores.entries(metrics, method, dataset.name)
-            if n_bounds := bins["is_upper_bound"].sum():
-                text = f"upper bounds, for short follow-up: {n_bounds} of {len(bins)}"
-                legend.append(LegendEntry(text))
+            if bins["is_upper_bound"].any():
+                legend.append(
+                    LegendEntry("open dot: follow-up ends earlier, so it may be too high")
+                )
             when = axis_label(f"at {_time_column(dataset)} = {format_time(time)}")
             panels.append(
                 Panel(

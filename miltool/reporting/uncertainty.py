@@ -63,8 +63,8 @@ def near_chance_notes(*tables: ScoreTable) -> list[str]:
     assert tables[0].results  # since it has scores by fold
     title = METRICS[tables[0].results.task.ranking_metric].title
     return [
-        f"Some methods, such as {example}, have a low {title} for this number of bags. Repeats add "
-        "no evidence for such a method, so its intervals and tests count only one repeat."
+        f"A weak method can get the same luck in every repeat. For {example} and any other method "
+        f"with a low {title}, the intervals and tests therefore count only one repeat."
     ]
 
 

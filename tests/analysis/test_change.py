@@ -161,3 +161,10 @@ def test_two_commands_tell_whether_selection_helped_and_the_report_of_both_says_
 
     cli("run", "results/two/experiment.yaml", "--jobs", 1, "--out", "again")
     assert miltool.load_results("again/two").table()["wide"].equals(new)
+
+
+def test_runs_on_other_data_are_told_so():
+    data = {f"d{seed}": planted_bags(seed=seed)[:2] for seed in (1, 2)}
+    old = miltool.compare(data, "minb", folds=2, repeats=1, jobs=1, name="old")
+    new = miltool.compare("musk1", "minb", folds=2, repeats=1, jobs=1, name="new")
+    assert "Run both on the same data." in " ".join(str(miltool.rank(old, new)).split())

@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 
 import miltool
+from miltool.analysis.risk_groups import log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable
 from miltool.api.results import run_of
 from miltool.core.survival import survival_records
 from miltool.core.time_metrics import auc_at, brier_at
 from miltool.models.ratios import adjusted_ratios
+from miltool.reporting.plot_data import PlotData, ScoreTexts
 
 pytestmark = [
     pytest.mark.usefixtures("in_an_empty_folder", "few_resamples"),
@@ -522,3 +524,11 @@ def test_a_note_on_the_covariates_follows_the_table_that_has_their_row():
     text = str(model.evaluate("cohort.csv"))
     assert text.index("\ncovariates ") < text.index("Worse than no model")
     assert text.count("The covariates alone predict so badly") == 1
+
+
+@pytest.mark.parametrize(("age_effect", "rows"), [(0, ROWS[::2]), (0.8, ROWS)])
+def test_a_row_that_repeats_its_method_is_not_plotted_or_tested_again(age_effect, rows):
+    cohort(age_effect=age_effect)
+    results = run_of(compare(COX, **SURVIVAL, covariates="age", holdout="year=2011"))
+    assert PlotData.select(ScoreTable.from_results(results), ScoreTexts(results)).methods == rows
+    assert {method for method, _ in log_rank_tests(results)} - {"covariates"} == {*rows[:-1]}
