@@ -70,7 +70,8 @@ def means(rows):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", miltool.MiltoolWarning)
     print("Bags that are marked as unfamiliar, in per cent")
-    print(pd.DataFrame({name: means(marked(name)) for name in BENCHMARKS}).T.round(1), flush=True)
+    shares = pd.DataFrame({name: means(marked(name)) for name in BENCHMARKS}).T
+    print(shares.round(1).to_string(), flush=True)
     rare = np.array([rare_class_covered(seed) for seed in range(200)])
     print(
         f"A rare class: {rare.mean():.1f}% covered, and 80% in {np.sum(rare >= 80)} of 200 trials"

@@ -72,7 +72,7 @@ def report_unfamiliar(data: Dataset, mask: Mask) -> None:
     """Warn if the mask marks many bags as unfamiliar, and give a notice if it marks a few."""
     warn_if_many(data, mask)
     if mask.any() and not many_are_unfamiliar(int(mask.sum()), len(mask)):
-        notify(_summary(data, mask))
+        notify(f"{_summary(data, mask)} Check their data before you rely on their predictions.")
 
 
 def _summary(data: Dataset, mask: Mask) -> str:

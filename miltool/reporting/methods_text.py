@@ -188,7 +188,8 @@ def _covariate_sentences(run: Run) -> list[str]:
         f"A method's score of the instances was joined with the {noun} {listed(names)} by a "
         f"penalised {regression}, which was fitted to held-out scores of the training bags and "
         "kept only if the covariates helped there.",
-        "There, a missing covariate took its mean among the training bags.",
+        "There, a numeric covariate with more than three values could have one slope below its "
+        "mean and another above it, and a missing covariate took its mean among the training bags.",
     ]
     held_out = {data.name for data in run.datasets if data.held_out}
     unused = (c for c in run.cells if c.dataset in held_out and COVARIATES_UNUSED in c.choices)

@@ -40,6 +40,7 @@ _SEEDS_NOTE = (
     "The deviation over seeds shows how much fits differ on the same test bags. The intervals and "
     "the tests also allow for the choice of test bags."
 )
+_MAX_WEAK_CELLS = 8  # that a note names
 _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
 
 
@@ -52,19 +53,17 @@ def selection_bias_note(table: ScoreTable) -> str:
 
 def near_chance_notes(*tables: ScoreTable) -> list[str]:
     """Return a note if the repeats of some method count as one, since it is close to guessing."""
-    cells = (
-        (f"'{method}' on {dataset}" if len(table.datasets) > 1 else f"'{method}'")
+    cells = [
+        f"'{method}' on {dataset}" if len(table.datasets) > 1 else f"'{method}'"
         for table in tables
         for (method, dataset), scores in table.fold_scores.items()
         if scores.redundant_repeats > 1
-    )
-    if not (example := next(cells, "")):
+    ]
+    if not cells:
         return []
-    assert tables[0].results  # since it has scores by fold
-    title = METRICS[tables[0].results.task.ranking_metric].title
     return [
-        f"A weak method can get the same luck in every repeat. For {example} and any other method "
-        f"with a low {title}, the intervals and tests therefore count only one repeat."
+        "Weak results get wider intervals and stricter tests, as if the cross-validation had only "
+        f"one repeat. That applies to {join_names(dict.fromkeys(cells), _MAX_WEAK_CELLS)}."
     ]
 
 
