@@ -40,7 +40,7 @@ _SEEDS_NOTE = (
     "The deviation over seeds shows how much fits differ on the same test bags. The intervals and "
     "the tests also allow for the choice of test bags."
 )
-_MAX_WEAK_CELLS = 8  # that a note names
+_MAX_WEAK = 8  # methods, and data sets, that the note on weak results names
 _POOLED_NOTE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
 
 
@@ -53,17 +53,17 @@ def selection_bias_note(table: ScoreTable) -> str:
 
 def near_chance_notes(*tables: ScoreTable) -> list[str]:
     """Return a note if the repeats of some method count as one, since it is close to guessing."""
-    cells = [
-        f"'{method}' on {dataset}" if len(table.datasets) > 1 else f"'{method}'"
-        for table in tables
-        for (method, dataset), scores in table.fold_scores.items()
-        if scores.redundant_repeats > 1
-    ]
-    if not cells:
+    weak = defaultdict(set)  # the methods, by data set
+    for table in tables:
+        for (method, dataset), scores in table.fold_scores.items():
+            if scores.redundant_repeats > 1:
+                weak[f" on {dataset}" if len(table.datasets) > 1 else ""].add(f"'{method}'")
+    if not weak:
         return []
+    places = (f"{join_names(sorted(weak[where]), _MAX_WEAK)}{where}" for where in weak)
     return [
         "Weak results get wider intervals and stricter tests, as if the cross-validation had only "
-        f"one repeat. That applies to {join_names(dict.fromkeys(cells), _MAX_WEAK_CELLS)}."
+        f"one repeat. That applies to {join_names(places, _MAX_WEAK, 'and to')}."
     ]
 
 
