@@ -26,11 +26,15 @@ from miltool.core.metrics import METRICS, WITHIN
 from miltool.core.wording import join_names, pluralise
 from miltool.experiments.records import RUN_FILE, CellRecord, Run
 from miltool.experiments.results import RunResults
-from miltool.models.baselines import below_baseline_notes
+from miltool.models.baselines import BELOW_BASELINE, below_baseline_notes
 
 ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
 _MAX_DUMMY_GAP = 5  # points of accuracy
+_BELOW_BASELINE_ADVICE = (
+    f"'{BELOW_BASELINE}' usually means that a method learnt little or nothing, and was unlucky. "
+    "Report such a result, but do not predict with that method."
+)
 _WEAK_BASELINE_NOTE = (
     "The covariates alone predict so badly that beating them shows little. Check that your "
     "method's own interval excludes the score of a guess."
@@ -65,6 +69,8 @@ def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDatas
             of_covariates = {label: scores[label] for label in scores if label == run.baseline}
             if name != "accuracy" and below_baseline_notes(name, of_covariates, baseline):
                 notes.append(_WEAK_BASELINE_NOTE)  # the paired tests do not use the accuracy
+    if any(BELOW_BASELINE in note for note in notes) and _WEAK_BASELINE_NOTE not in notes:
+        notes.append(_BELOW_BASELINE_ADVICE)
     notes += [*_confounder_notes(results), *_biased_metric_notes(run, metric)]
     notes += [*_undefined_notes(results, metric, means[metric]), *_dummy_notes(run, means)]
     if METRICS[metric].is_rank_based and run.ranks_within_folds:

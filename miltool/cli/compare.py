@@ -32,8 +32,8 @@ from miltool.cli.running import run_and_print
     "--metric NAME",
     "metrics",
     multiple=True,
-    help="A metric to show. Repeatable. Classifiers may set their threshold for the first one.  "
-    "[default: depends on the task]",
+    help="A metric to show. Repeatable. If the first is balanced_accuracy or f1, methods with the "
+    "parameter objective set their threshold for it.  [default: depends on the task]",
 )
 @options.at_option
 @options.out_option  # --out DIR

@@ -14,7 +14,8 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Mask
 from miltool.core.contract.predictor import InstanceRule
-from miltool.core.errors import MiltoolError, as_command, flag
+from miltool.core.contract.survival import FLAT_CURVES
+from miltool.core.errors import MiltoolError, as_command, flag, notify
 from miltool.core.metrics import Predictions, at_time
 from miltool.core.times import check_follow_up
 from miltool.datasets.dataset import Dataset
@@ -120,13 +121,18 @@ def prepare_survival(estimator: Any, bags: Bags, y: Any, with_curves: bool) -> N
 
 
 def check_times(estimator: Any, times: Sequence[float], model_name: str) -> None:
-    """Raise unless the survival model has a curve that reaches each of the times."""
+    """Raise unless the survival model has a curve that reaches each of the times.
+
+    The user gets a notice if the curve is the same for every bag.
+    """
     if not times:
         return
     if estimator.baseline_hazard_ is None:
         problem = f"{model_name} is from a release that fitted no survival curves"
         raise MiltoolError(f"{flag('at')}: {problem}; make it again with {as_command('fit')}.")
     check_follow_up(times, estimator.baseline_hazard_.end, "the training bags")
+    if estimator.baseline_hazard_.slope == 0:
+        notify(f"{model_name}: {FLAT_CURVES}")
 
 
 def survival_columns(outputs: ModelOutputs) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def _cells(record: SelectionRecord) -> list[str]:
     counts, stabilities = [*record.chosen.values()], (record.stability, record.shuffled_stability)
     return [
         record.dataset,
-        ", ".join(list(record.chosen)[:_N_NAMED]),
+        ", ".join([*record.chosen][:_N_NAMED] + (["…"] if len(counts) > _N_NAMED else [])),
         f"{sum(counts) / record.n_folds:.4g}/{record.n_features}",
         str(counts.count(record.n_folds)),
         *(format_number(math.nan if value is None else value) for value in stabilities),

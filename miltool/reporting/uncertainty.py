@@ -62,8 +62,8 @@ def near_chance_notes(*tables: ScoreTable) -> list[str]:
         return []
     places = (f"{join_names(sorted(weak[where]), _MAX_WEAK)}{where}" for where in weak)
     return [
-        "Weak results get wider intervals and stricter tests, as if the cross-validation had only "
-        f"one repeat. That applies to {join_names(places, _MAX_WEAK, 'and to')}."
+        "Results near the level of a guess get wider intervals and stricter tests, as if there had "
+        f"been only one repeat. That applies to {join_names(places, _MAX_WEAK, 'and to')}."
     ]
 
 

@@ -187,6 +187,16 @@ def test_faint_covariates_still_rank_the_bags():
     assert bags.query("method == 'covariates'").groupby("fold")["risk"].nunique().min() > 1
 
 
+def test_a_model_says_if_all_bags_get_one_survival_curve():
+    shuffled = np.random.default_rng(0).permutation(Y).view(np.recarray)
+    model = miltool.fit(cohort(y=shuffled), QUICK_COX["cox"], **OPTIONS)
+    assert "the same survival curve" in str(model)
+    with pytest.warns(miltool.MiltoolWarning, match="the same survival curve"):
+        predictions = model.predict(BAGS, at=np.median(Y.time))
+    assert predictions.filter(like="survival").nunique().item() == 1
+    assert "survival curve" not in str(miltool.fit(cohort(), QUICK_COX["cox"], **OPTIONS))
+
+
 def test_uncertainty_is_refused():
     with pytest.raises(miltool.MiltoolError, match="a risk is never observed"):
         miltool.fit((BAGS, Y), uncertainty=True)

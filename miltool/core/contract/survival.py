@@ -33,6 +33,11 @@ from miltool.core.labels import unit_mean_weights
 from miltool.core.survival import SurvivalRecords, concordance
 from miltool.core.tasks import SURVIVAL
 
+FLAT_CURVES = (
+    "Its risks did not predict survival in cross-validation on the training bags, so every bag "
+    "gets the same survival curve. Try another method, or more patients."
+)
+
 
 class SurvivalAnalysisMixin:
     """A mixin for methods and learners whose `predict` returns a risk, as in scikit-survival."""
@@ -202,6 +207,11 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     def unique_times_(self) -> Floats | None:
         """The times at which the survival curves step down, followed by the end of follow-up."""
         return None if self.baseline_hazard_ is None else self.baseline_hazard_.times.copy()
+
+    def fit_remarks(self) -> list[str]:
+        """Return sentences on what the fit chose, and say if the curves ignore the risk."""
+        is_flat = self.baseline_hazard_ is not None and self.baseline_hazard_.slope == 0
+        return super().fit_remarks() + ([FLAT_CURVES] if is_flat else [])
 
     def fit_risk_cut(self, X: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Set `risk_cut_`, as an outermost `fit` does. The arguments are those that `fit` got."""
