@@ -285,7 +285,7 @@ class Model:
             errors.warn(f"{problem}, so they get no prediction.")
         table = _mask_rows(table, is_blank)
         table["unfamiliar"] = is_unfamiliar = self._is_unfamiliar(dataset)
-        unfamiliar.warn_if_many(dataset, is_unfamiliar & ~is_blank)
+        unfamiliar.warn_if_many(dataset, is_unfamiliar & ~is_blank, self.estimator.familiarity_)
         if estimator.familiarity_ is None:  # with no detector, unmarked bags are left as missing
             table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(is_unfamiliar)
         rows = hits.choose(outputs, is_blank)
@@ -501,7 +501,7 @@ class Model:
             plot, "plot of importances", "png", "svg", "pdf", inputs=inputs, force=force
         )
         test = self._test_sets.read(data, y, options, by_position)
-        unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
+        unfamiliar.warn_if_many(test, self._is_unfamiliar(test), self.estimator.familiarity_)
         for option in filter(options.get, ("subgroup", "stratify", "populations")):
             errors.warn_ignored_option(f"{flag(option)} has no effect here.")
         names = [column.name for column in schema.features or ()] or test.bags.feature_names
@@ -643,7 +643,8 @@ class Model:
         sample_size = None if "max_instances" in options else training_limit
         query = ExplanationQuery(estimator, dataset, schema.classes, positive_index, sample_size)
         sampled = dataset.sampled(sample_size) if sample_size else dataset  # caps the bags' sizes
-        unfamiliar.report_unfamiliar(dataset, self._is_unfamiliar(sampled))
+        is_unfamiliar = self._is_unfamiliar(sampled)
+        unfamiliar.report_unfamiliar(sampled, is_unfamiliar, self.estimator.familiarity_)
         vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
         with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
             score = partial(explaining.scores_by_instance, query, by)
@@ -676,7 +677,7 @@ class Model:
             plot, "plot of populations", "png", "svg", "pdf", inputs=inputs, force=force
         )
         test, is_unseen = populations.read_labelled_bags(reader, data, options, by_position)
-        unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
+        unfamiliar.warn_if_many(test, self._is_unfamiliar(test), self.estimator.familiarity_)
         with prefix_errors(f"{self._name} failed on {source_name(data, test)}"):
             effects = populations.explain_populations(reader, test, is_unseen, by)
         if plot_file:

@@ -143,6 +143,20 @@ class Familiarity:
             is_flagged |= np.concatenate(is_new)
         return is_flagged
 
+    def most_changed_columns(self, bags: Bags, count: int) -> list[int]:
+        """Return the numeric features whose mean or spread differs most from training, in order.
+
+        The change is in training's standard deviations. A feature that has gone blank comes first.
+        """
+        columns = np.delete(np.arange(bags.n_features), list(self.categories))
+        with np.errstate(all="ignore"):
+            new = self._from_stats(_bag_stats(bags[:_MAX_BAGS], self.categories))
+            gaps = np.abs([new.centre - self.centre, np.nan_to_num(new.scale) - self.scale])
+            changes = _finite(gaps.max(axis=0) / self.scale)
+        changes[np.isnan(new.centre) & (self.blank[columns] < 1)] = 1e300
+        order = np.argsort(-changes, kind="stable")[:count]
+        return columns[order[changes[order] > changes.max(initial=0) / 4]].tolist()
+
     def _has_constant_feature(self, bags: Bags) -> bool:
         """Return whether a feature that varied between training bags is all but constant here."""
         lows, highs = (np.delete(part, list(self.categories), axis=1) for part in bags.min_max)

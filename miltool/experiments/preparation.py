@@ -120,8 +120,8 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
                 bags = np.arange(len(data.ids)), np.arange(len(test.ids))
                 splits = [Split(1 + offset, 1, *bags, offset) for offset in range(cv.n_seeds)]
                 known_covariates = KnownCovariates.from_table(data.bags.covariates)
-                is_unlike = is_unfamiliar(test, Familiarity.fit(data.bags), known_covariates)
-                report_unfamiliar(test, is_unlike)
+                detector = Familiarity.fit(data.bags)
+                report_unfamiliar(test, is_unfamiliar(test, detector, known_covariates), detector)
             test.bag_columns.subgroup_masks()  # to refuse too many subgroups before the work
             has_huge_values = data.warn_of_huge_values()
             if test is not data:

@@ -62,15 +62,21 @@ def many_are_unfamiliar(n_unfamiliar: int, n_bags: int) -> bool:
     return is_large_share and bool(bdtrc(n_unfamiliar - 1, n_bags, _FALSE_ALARM_RATE) < 0.01)
 
 
-def warn_if_many(data: Dataset, mask: Mask) -> None:
-    """Warn if the mask marks many bags as unfamiliar."""
-    if many_are_unfamiliar(int(mask.sum()), len(mask)):
-        warn(f"{_summary(data, mask)} Do not trust their predictions; check units and columns.")
+def warn_if_many(data: Dataset, mask: Mask, detector: Familiarity | None) -> None:
+    """Warn if the mask marks many bags as unfamiliar, and name the features to look at first."""
+    if not many_are_unfamiliar(int(mask.sum()), len(mask)):
+        return
+    message = f"{_summary(data, mask)} Do not trust their predictions; check units and columns."
+    bags = data.bags[mask]
+    if detector and detector.is_unfamiliar(data.bags).any():  # and not just their covariates
+        names = [bags.feature_names[column] for column in detector.most_changed_columns(bags, 3)]
+        message += f" They differ most in {quoted_list(names)}." if names else ""
+    warn(message)
 
 
-def report_unfamiliar(data: Dataset, mask: Mask) -> None:
+def report_unfamiliar(data: Dataset, mask: Mask, detector: Familiarity | None) -> None:
     """Warn if the mask marks many bags as unfamiliar, and give a notice if it marks a few."""
-    warn_if_many(data, mask)
+    warn_if_many(data, mask, detector)
     if mask.any() and not many_are_unfamiliar(int(mask.sum()), len(mask)):
         notify(f"{_summary(data, mask)} Check their data before you rely on their predictions.")
 

@@ -188,6 +188,6 @@ def _notes_of_runs(change: Change) -> list[str]:
     for table in (new, old):
         of_run = [note for note in table.notes if BELOW_BASELINE not in note]
         if len(of_run) < len(table.notes):
-            of_run.append("some methods do worse than a guess. Rank that run alone to see which.")
+            of_run.append("a method is worse than a guess on some metric. Rank that run to see it.")
         notes += [f"{table.name}: {note}" for note in of_run]
     return notes

@@ -62,8 +62,8 @@ def near_chance_notes(*tables: ScoreTable) -> list[str]:
         return []
     places = (f"{join_names(sorted(weak[where]), _MAX_WEAK)}{where}" for where in weak)
     return [
-        "Results near the level of a guess get wider intervals and stricter tests, as if there had "
-        f"been only one repeat. That applies to {join_names(places, _MAX_WEAK, 'and to')}."
+        "A result that does not beat guessing by a wide margin gets a wider interval and stricter "
+        f"tests. That applies to {join_names(places, _MAX_WEAK, 'and to')}."
     ]
 
 

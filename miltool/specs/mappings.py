@@ -39,7 +39,10 @@ def spec_record(spec: Any, where: str) -> dict[str, Any]:
 
 def parse_selection(select: Any) -> dict[str, Any] | None:
     """Return the option `select`, which may be YAML text, as the parameters of mRMR."""
-    settings = read_yaml(select.encode()) if isinstance(select, str) else select
+    try:
+        settings = read_yaml(select.encode()) if isinstance(select, str) else select
+    except ConfigError as error:
+        raise ConfigError(f"{flag('select')}: {error}") from None
     if not isinstance(settings, dict | None):
         example = flag("select", "{k: 20}")
         raise ConfigError(f"select: expected a mapping of mRMR's parameters, as in {example}.")

@@ -305,7 +305,7 @@ def test_near_chance_more_repeats_do_not_narrow_an_interval(auc, factor, freedom
     error = results.scores["auc"].std() * (factor + 1 / 4) ** 0.5
     assert value - low == pytest.approx(stats.t.isf(0.025, freedom) * error)
     notes = interval_blocks(ScoreTable.from_results(results, "auc"))[1]
-    assert ("only one repeat. That applies to 'a'." in str(notes)) == (freedom == 9)
+    assert ("stricter tests. That applies to 'a'." in str(notes)) == (freedom == 9)
 
 
 def ranked(cli, name, *options):

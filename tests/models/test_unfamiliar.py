@@ -192,3 +192,12 @@ def test_wild_training_values_do_not_make_an_ordinary_feature_look_dead():
     bags, is_new = list(data.bags), np.arange(200) % 10 == 0
     train, new = ([bags[at] for at in np.flatnonzero(part)] for part in (~is_new, is_new))
     assert miltool.fit((train, data.y[~is_new]), "minb").predict(new)["unfamiliar"].mean() < 0.2
+
+
+@pytest.mark.parametrize("change", [lambda x: x + 5, lambda x: 1000 * x, lambda x: np.nan * x])
+def test_the_warning_names_the_feature_that_changed(change):
+    bags, y, _ = planted_bags(80)
+    frames = [pd.DataFrame(bag, columns=[*"abcde"]) for bag in bags]
+    model = miltool.fit((frames[:60], y[:60]), "minb")
+    with pytest.warns(miltool.MiltoolWarning, match=r"They differ most in 'd'\.$"):
+        model.predict([frame.assign(d=change(frame["d"])) for frame in frames[60:]])
