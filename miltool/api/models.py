@@ -735,6 +735,8 @@ class Model:
         )
         if is_unfamiliar.any() or self.estimator.familiarity_:
             record.unfamiliar = 100 * float(is_unfamiliar.mean())
+        detector = self.estimator.familiarity_
+        record.unfamiliar_notes = unfamiliar.describe_difference(test, is_unfamiliar, detector)
         method, baseline = name_method(self.estimator, self._spec), self._covariates_alone
         return LockedModel(method, record, training, baseline, self._baseline, self._uncertainty)
 

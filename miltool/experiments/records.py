@@ -97,6 +97,7 @@ class ModelRecord(BaseModel, ser_json_inf_nan="strings"):
     coverage_by_class: dict[str, float] | None = None
     width: float | None = None
     unfamiliar: float | None = None
+    unfamiliar_notes: list[str] = []  # on the features in which those bags differ
 
 
 class DatasetRecord(BaseModel):

@@ -62,16 +62,22 @@ def many_are_unfamiliar(n_unfamiliar: int, n_bags: int) -> bool:
     return is_large_share and bool(bdtrc(n_unfamiliar - 1, n_bags, _FALSE_ALARM_RATE) < 0.01)
 
 
+def describe_difference(data: Dataset, mask: Mask, detector: Familiarity | None) -> list[str]:
+    """Return a sentence that names the features to look at first, if many bags are unfamiliar."""
+    if not (detector and many_are_unfamiliar(int(mask.sum()), len(mask))):
+        return []
+    if not detector.is_unfamiliar(data.bags).any():  # only their covariates are unusual
+        return []
+    columns = detector.most_changed_columns(data.bags[mask], 3)
+    names = quoted_list(data.bags.feature_names[column] for column in columns)
+    return [f"The unfamiliar bags differ most in {names}."] if names else []
+
+
 def warn_if_many(data: Dataset, mask: Mask, detector: Familiarity | None) -> None:
-    """Warn if the mask marks many bags as unfamiliar, and name the features to look at first."""
-    if not many_are_unfamiliar(int(mask.sum()), len(mask)):
-        return
-    message = f"{_summary(data, mask)} Do not trust their predictions; check units and columns."
-    bags = data.bags[mask]
-    if detector and detector.is_unfamiliar(data.bags).any():  # and not just their covariates
-        names = [bags.feature_names[column] for column in detector.most_changed_columns(bags, 3)]
-        message += f" They differ most in {quoted_list(names)}." if names else ""
-    warn(message)
+    """Warn if the mask marks many bags as unfamiliar."""
+    if many_are_unfamiliar(int(mask.sum()), len(mask)):
+        advice = "Do not trust their predictions; check units and columns."
+        warn(" ".join([_summary(data, mask), advice, *describe_difference(data, mask, detector)]))
 
 
 def report_unfamiliar(data: Dataset, mask: Mask, detector: Familiarity | None) -> None:

@@ -39,7 +39,6 @@ def change_blocks(change: Change) -> list[Block]:
     if len(change.means) > 1:
         blocks: list[Block] = [_grid(change, title, label), Notes(_notes_of_grid(change) + notes)]
     else:
-        notes = near_chance_notes(new, old) + notes
         blocks = paired_test_blocks(
             change.cells, new, title, change.alpha, notes=notes, label=label, sides=("new", "old")
         )
@@ -160,7 +159,6 @@ def _notes_of_grid(change: Change) -> list[str]:
         f"Any difference that is significant at the {change.alpha:g} level is marked as a win or a "
         f"loss. The test is {describe_tests(change.cells, change.new)}, with Holm's correction.",
         "The intervals have no such correction, so they may exclude 0 even without such a mark.",
-        *near_chance_notes(change.new, change.old),
     ]
     if len(change.by_dataset) > 1:
         notes.append("The verdict below comes from a t-test of the data sets' mean differences.")
@@ -169,8 +167,10 @@ def _notes_of_grid(change: Change) -> list[str]:
 
 
 def _notes_of_runs(change: Change) -> list[str]:
-    """Return notes on how the cells were paired, and each run's own notes."""
-    old, new, notes = change.old, change.new, []
+    """Return notes on how the cells were paired, and those of each run that bear on the test."""
+    old, new = change.old, change.new
+    compared = {name for test in change.cells for name in (test.method, test.baseline_method)}
+    notes = near_chance_notes(new, old, methods=compared)
     tested = {(test.method, test.dataset) for test in change.cells}
     scored = new.values.drop(index=new.published_rows).stack().dropna().index
     averaged = {test.method for test in change.method_cells}
@@ -186,8 +186,6 @@ def _notes_of_runs(change: Change) -> list[str]:
     if untested := [" on ".join(cell) for cell in scored if cell not in tested]:
         notes.append(f"Without a partner in {old.name}: {join_names(untested)}.")
     for table in (new, old):
-        of_run = [note for note in table.notes if BELOW_BASELINE not in note]
-        if len(of_run) < len(table.notes):
-            of_run.append("a method is worse than a guess on some metric. Rank that run to see it.")
+        of_run = (note for note in table.notes if BELOW_BASELINE not in note)
         notes += [f"{table.name}: {note}" for note in of_run]
     return notes

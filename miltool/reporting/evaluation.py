@@ -152,9 +152,10 @@ def _describe_unfamiliar(results: RunResults) -> str:
     count = round(share * n_bags / 100)
     text = f"Unfamiliar bags: {count} of {n_bags} ({share:.1f}%)."
     if many_are_unfamiliar(count, n_bags):
-        return (
-            f"{text} They are unlike the training bags; check their units and columns. If those "
-            "are right, the scores are valid, and show how the model copes with the difference."
+        advice = (
+            "Check their units and columns. If those are right, the metrics above are valid, and "
+            "show how the model copes with data that is unlike its training data."
         )
+        return " ".join([text, *_model(results).unfamiliar_notes, advice])
     hint = f" A few are to be expected, and {as_command('predict')} marks them."
     return text + hint if count else text

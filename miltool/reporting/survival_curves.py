@@ -176,6 +176,7 @@ def _draw_kaplan_meier(data: PlotData, figure: Figure) -> None:
         legend = data.scores.entries(titles, method, dataset.name)
         if test := tests.get((method, dataset.name)):  # χ² and its p-value
             ratio = format_ratio(*groups.hazard_ratio())
+            ratio += ": too few events in a group" if ratio == NOT_AVAILABLE else ""
             correction = " (Holm)" if len(tests) > 1 else ""
             if dataset.confounders:
                 legend.append(LegendEntry(f"adjusted for {join_names(dataset.confounders)}:"))

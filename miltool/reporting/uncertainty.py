@@ -14,7 +14,7 @@ table's notes, with those on what was left out of the ranks. A `Block` is a part
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import product
 
 from miltool.analysis.differences import is_worse_than_best
@@ -51,12 +51,15 @@ def selection_bias_note(table: ScoreTable) -> str:
     return note + widened
 
 
-def near_chance_notes(*tables: ScoreTable) -> list[str]:
-    """Return a note if the repeats of some method count as one, since it is close to guessing."""
+def near_chance_notes(*tables: ScoreTable, methods: Collection[str] = ()) -> list[str]:
+    """Return a note if the repeats of some method count as one, since it is close to guessing.
+
+    If `methods` are given, the note names no others.
+    """
     weak = defaultdict(set)  # the methods, by data set
     for table in tables:
         for (method, dataset), scores in table.fold_scores.items():
-            if scores.redundant_repeats > 1:
+            if scores.redundant_repeats > 1 and (method in methods or not methods):
                 weak[f" on {dataset}" if len(table.datasets) > 1 else ""].add(f"'{method}'")
     if not weak:
         return []
@@ -112,6 +115,7 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
             "The test is the corrected resampled t-test (Nadeau and Bengio 2003), with Holm's "
             "correction for all pairs of methods on all data sets."
         )
+        notes += near_chance_notes(table)
     if bootstrapped or pooled:
         notes.append("Brackets hold the 95% interval.")
         notes[-1] += f" {_BOOTSTRAP_NOTE}" if bootstrapped else ""

@@ -23,6 +23,7 @@ from miltool.core.errors import IN_SHELL, flag
 from miltool.core.wording import MAX_NAMES, join_names  # MAX_NAMES limits a sentence's lists
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import MAX_DETAILED_METHODS, describe_p, format_number, table_label
+from miltool.reporting.uncertainty import near_chance_notes
 
 _FEW_DATASETS = 10
 
@@ -116,6 +117,7 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
     notes = [
         f"A lead is a win or a loss only if it is significant at the {tests.alpha:g} level{holm}."
     ]
+    notes += near_chance_notes(table)
     if table.lower_is_better:
         notes.append(f"A lead above 0 means a lower {table.metric_title} than that of {baseline}.")
     if len(paired) < len(rows) * len(datasets):

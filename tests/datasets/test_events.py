@@ -77,6 +77,14 @@ def test_an_unclear_event_asks_for_positive(events, name, message):
         miltool.load_dataset(written(events, name=name), time="months", event=name)
 
 
+def test_an_unclear_event_of_the_metadata_table_names_that_file():
+    rows = pd.read_csv(written([1, 2, 2, 1]))
+    rows[["bag", "f"]].to_csv("data.csv", index=False)
+    rows.drop(columns="f").drop_duplicates().to_csv("clinical.csv", index=False)
+    with pytest.raises(miltool.MiltoolError, match=r"in clinical\.csv: it is not evident"):
+        miltool.load_dataset("data.csv", labels="clinical.csv", **OPTIONS)
+
+
 def test_words_are_clear_under_any_name():
     path = written(["dead", "alive"] * 2, name="overall_survival")
     data = miltool.load_dataset(path, time="months", event="overall_survival")

@@ -158,7 +158,8 @@ def test_evaluate_says_when_no_model_would_do_better_and_intervals_fail(model, f
     assert model.evaluate(bags, y).notes is None
     judged = model.evaluate(bags, y[::-1])
     blind = np.sqrt(np.mean(np.square(y - molecules(200, 0)[1].mean())))
-    short, worse = judged.to_dict()["notes"]
+    short, worse, advice = judged.to_dict()["notes"]
+    assert "do not predict with that method" in advice
     assert f"against {blind:.4f} for the training mean" in worse
     assert f"cover only {judged.coverage:.1f}%" in short
     assert "Worse than no model" in str(judged)

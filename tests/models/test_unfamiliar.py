@@ -199,5 +199,7 @@ def test_the_warning_names_the_feature_that_changed(change):
     bags, y, _ = planted_bags(80)
     frames = [pd.DataFrame(bag, columns=[*"abcde"]) for bag in bags]
     model = miltool.fit((frames[:60], y[:60]), "minb")
-    with pytest.warns(miltool.MiltoolWarning, match=r"They differ most in 'd'\.$"):
-        model.predict([frame.assign(d=change(frame["d"])) for frame in frames[60:]])
+    new = [frame.assign(d=change(frame["d"])) for frame in frames[60:]]
+    with pytest.warns(miltool.MiltoolWarning, match=r"differ most in 'd'\.$"):
+        model.predict(new)
+    assert "differ most in 'd'." in " ".join(str(model.evaluate(new, y[60:])).split())

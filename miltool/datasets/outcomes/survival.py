@@ -17,14 +17,16 @@ the user writes it. `find_class` gives a value's index among others, however spe
 """
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, did_you_mean, flag, quoted_list, warn
+from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
 from miltool.core.survival import may_mark_censoring, survival_records
 from miltool.core.tasks import SURVIVAL
 from miltool.datasets.dataset import Dataset
@@ -59,7 +61,10 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
         time = np.where(np.isnan(time), _read_times(column), time)
     codes, values = event_column.categorize(dataset.is_training)  # spelt as in training
     used_values = tuple(values[code] for code in np.unique(codes[codes >= 0]))
-    is_event = _decode_events(used_values, event_column.name, options)
+    is_metadata = any(roles.by_role["event"][0] in m.table.columns for m in roles.table.metadata)
+    table_name = Path(options.parse.labels or "").name if is_metadata else ""
+    with prefix_errors(f"in {table_name}") if table_name else nullcontext():
+        is_event = _decode_events(used_values, event_column.name, options)
     event = np.array([*(is_event.get(value, np.nan) for value in values), np.nan], float)[codes]
     for in_part in (dataset.is_training, ~dataset.is_training):
         _check_missing(time, np.where(in_part, event, -1), roles)
