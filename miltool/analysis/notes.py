@@ -31,11 +31,11 @@ from miltool.models.baselines import BELOW_BASELINE, below_baseline_notes
 ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
 _MAX_DUMMY_GAP = 5  # points of accuracy
-_BELOW_BASELINE_ADVICE = (
+_WEAK_METHOD = (
     f"'{BELOW_BASELINE}' usually means that a method learnt little or nothing, and was unlucky. "
     "Report such a result, but do not predict with that method."
 )
-_WEAK_BASELINE_NOTE = (
+_WEAK_COVARIATES = (
     "The covariates alone predict so badly that beating them shows little. Check that your "
     "method's own interval excludes the score of a guess."
 )
@@ -60,22 +60,30 @@ def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDatas
         notes.append(f"Left out, as the data is missing: {names}. {RUN_FILE} says how to get it.")
     if is_duration:
         return [*notes, _DURATION_NOTE, *_failure_notes(run)]
+    notes += _below_baseline_notes(run, means)
+    notes += [*_confounder_notes(results), *_biased_metric_notes(run, metric)]
+    notes += [*_undefined_notes(results, metric, means[metric]), *_dummy_notes(run, means)]
+    if METRICS[metric].is_rank_based and run.ranks_within_folds:
+        notes += _small_fold_notes(results, metric, means[metric])
+    return [*notes, *_covariate_notes(results), *_failure_notes(run)]
+
+
+def _below_baseline_notes(run: Run, means: dict[str, ValuesByDataset]) -> list[str]:
+    """Return the notes on scores below a trivial prediction's, and then what to do about them.
+
+    A low accuracy gets no advice, as a good method has one if its threshold favours a rare class.
+    """
     learners = [method.label for method in run.methods if not method.poor_score]
+    notes, advice = [], []
     for dataset in run.datasets:
         for name, baseline in dataset.no_model.items():
             scores = {label: means[name][dataset.name][label] for label in learners}
             for note in below_baseline_notes(name, scores, baseline):
                 notes.append(f"{dataset.name}: {note}" if len(run.datasets) > 1 else note)
-            of_covariates = {label: scores[label] for label in scores if label == run.baseline}
-            if name != "accuracy" and below_baseline_notes(name, of_covariates, baseline):
-                notes.append(_WEAK_BASELINE_NOTE)  # the paired tests do not use the accuracy
-    if any(BELOW_BASELINE in note for note in notes) and _WEAK_BASELINE_NOTE not in notes:
-        notes.append(_BELOW_BASELINE_ADVICE)
-    notes += [*_confounder_notes(results), *_biased_metric_notes(run, metric)]
-    notes += [*_undefined_notes(results, metric, means[metric]), *_dummy_notes(run, means)]
-    if METRICS[metric].is_rank_based and run.ranks_within_folds:
-        notes += _small_fold_notes(results, metric, means[metric])
-    return [*dict.fromkeys(notes), *_covariate_notes(results), *_failure_notes(run)]
+            for label in scores if name != "accuracy" else ():
+                if below_baseline_notes(name, {label: scores[label]}, baseline):
+                    advice.append(_WEAK_COVARIATES if label == run.baseline else _WEAK_METHOD)
+    return [*notes, *dict.fromkeys(advice)]
 
 
 def _undefined_notes(results: RunResults, metric: str, means: ValuesByDataset) -> Iterator[str]:

@@ -130,6 +130,8 @@ def check_params(estimator: Any) -> None:
         except ValidationError as error:
             reasons = dict.fromkeys(problem["msg"] for problem in error.errors())
             requirement = ", or ".join(reasons).replace("Input should", "it should")
+            if not type(estimator).__module__.startswith("miltool."):
+                requirement += ", according to its type annotation in the class"
             raise ConfigError(
                 f"{name} of {type(estimator).__name__} cannot be {value!r}: {requirement}."
             ) from None

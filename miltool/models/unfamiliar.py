@@ -76,7 +76,10 @@ def describe_difference(data: Dataset, mask: Mask, detector: Familiarity | None)
 def warn_if_many(data: Dataset, mask: Mask, detector: Familiarity | None) -> None:
     """Warn if the mask marks many bags as unfamiliar."""
     if many_are_unfamiliar(int(mask.sum()), len(mask)):
-        advice = "Do not trust their predictions; check units and columns."
+        advice = (
+            "Do not trust their predictions; check units and columns. If the cause is a new site "
+            "or device, first evaluate the model on labelled bags from there."
+        )
         warn(" ".join([_summary(data, mask), advice, *describe_difference(data, mask, detector)]))
 
 

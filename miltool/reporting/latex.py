@@ -141,4 +141,5 @@ def _escape_number(cell: str) -> str:
 
 def _escape(text: str) -> str:
     escaped = _ENCODER.unicode_to_latex(one_line(text))
+    escaped = re.sub(r"(?<![^\s(])'(?=\S)", "`", escaped)  # LaTeX's opening quotation mark
     return re.sub("-(?=-)", "-{}", escaped)  # or --repeats would be set with a dash

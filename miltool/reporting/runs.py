@@ -145,6 +145,8 @@ class RankedSources:
         """
         assert self.pair
         old, new = (results.run for results in self.pair)
+        if empty := [self.names[results] for results in self.pair if results.scores.empty]:
+            return f"{empty[0]} has no scores. The notes under its table say why."
         if not differences.match_methods(old.methods, new.methods):
             return "they have no method in common. Give a method the same label in both."
         if differences.datasets_with_other_folds([*old.datasets, *new.datasets]):

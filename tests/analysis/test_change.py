@@ -168,3 +168,11 @@ def test_runs_on_other_data_are_told_so():
     old = miltool.compare(data, "minb", folds=2, repeats=1, jobs=1, name="old")
     new = miltool.compare("musk1", "minb", folds=2, repeats=1, jobs=1, name="new")
     assert "Run both on the same data." in " ".join(str(miltool.rank(old, new)).split())
+
+
+@pytest.mark.usefixtures("in_an_empty_folder")
+def test_a_run_in_which_everything_failed_is_named_as_the_cause(cli):
+    command = "compare", "musk1", "--method", "minb", "--folds", 2, "--repeats", 1, "--jobs", 1
+    cli(*command, "--name", "old")
+    cli(*command, "--name", "new", "--select", "{k: 500}")
+    assert "new has no scores" in cli("rank", "results/old", "results/new").output

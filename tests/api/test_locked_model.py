@@ -532,3 +532,11 @@ def test_a_row_that_repeats_its_method_is_not_plotted_or_tested_again(age_effect
     results = run_of(compare(COX, **SURVIVAL, covariates="age", holdout="year=2011"))
     assert PlotData.select(ScoreTable.from_results(results), ScoreTexts(results)).methods == rows
     assert {method for method, _ in log_rank_tests(results)} - {"covariates"} == {*rows[:-1]}
+
+
+def test_a_good_method_with_a_low_accuracy_is_not_advised_against():
+    cohort()
+    cautious = LINEAR | {"cutoff": {"specificity": 0.001}}
+    notes = " ".join(compare(cautious, where="age<58", folds=3, repeats=1).notes)
+    assert "Worse than no model: accuracy" in notes
+    assert "do not predict" not in notes

@@ -10,8 +10,10 @@ from miltool import Results
 from miltool.analysis.differences import compare_methods, is_worse_than_best
 from miltool.analysis.roc_curves import FPR_GRID, mean_curves, reliability_curve
 from miltool.analysis.table import ScoreTable
+from miltool.reporting.blocks import Paragraph
 from miltool.reporting.breakdowns import confusion_blocks
 from miltool.reporting.formats import as_text
+from miltool.reporting.latex import as_latex
 from miltool.reporting.outputs import output_files, summary_text
 from tests.made_up_results import frame, predicted, results_of
 
@@ -101,3 +103,7 @@ def test_the_areas_under_the_curves_are_the_tables_figures(folds):
     curves, scores = mean_curves(bags, data), results.scores.query("method == 'poor'")
     areas = [100 * np.trapezoid(curve, FPR_GRID) for curve in curves[:2]]
     assert areas == pytest.approx(scores[["auc", "average_precision"]].mean().tolist(), abs=0.3)
+
+
+def test_the_names_in_a_note_get_latexs_opening_quotation_mark():
+    assert "(`a' and `b c') of Holm's" in as_latex([Paragraph("('a' and 'b c') of Holm's")])

@@ -505,3 +505,12 @@ def test_check_method_says_when_its_data_may_be_too_small():
         miltool.MiltoolError, match=r"(?s)^Codebook raised .*n_clusters=64.*smaller"
     ):
         miltool.check_method(Codebook())
+
+
+def test_a_refused_value_of_your_own_parameter_points_to_its_annotation():
+    class Seeded(miltool.BagClassifier):
+        def __init__(self, random_state: int = 0):
+            self.random_state = random_state
+
+    with pytest.raises(miltool.MiltoolError, match="according to its type annotation"):
+        miltool.check_method(Seeded(None))
