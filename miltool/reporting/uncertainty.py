@@ -54,12 +54,14 @@ def selection_bias_note(table: ScoreTable) -> str:
 def near_chance_notes(*tables: ScoreTable, methods: Collection[str] = ()) -> list[str]:
     """Return a note if the repeats of some method count as one, since it is close to guessing.
 
-    If `methods` are given, the note names no others.
+    If `methods` are given, the note names no others. It never names one that is meant to guess.
     """
     weak = defaultdict(set)  # the methods, by data set
     for table in tables:
+        records = table.results.run.methods if table.results else []
+        named = {*(methods or table.values.index)} - {m.label for m in records if m.poor_score}
         for (method, dataset), scores in table.fold_scores.items():
-            if scores.redundant_repeats > 1 and (method in methods or not methods):
+            if scores.redundant_repeats > 1 and method in named:
                 weak[f" on {dataset}" if len(table.datasets) > 1 else ""].add(f"'{method}'")
     if not weak:
         return []
