@@ -26,7 +26,7 @@ from miltool.core.metrics import METRICS, WITHIN
 from miltool.core.wording import join_names, pluralise
 from miltool.experiments.records import RUN_FILE, CellRecord, Run
 from miltool.experiments.results import RunResults
-from miltool.models.baselines import BELOW_BASELINE, below_baseline_notes
+from miltool.models.baselines import BELOW_BASELINE, below_baseline_note, scores_below_baseline
 
 ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
@@ -78,11 +78,11 @@ def _below_baseline_notes(run: Run, means: dict[str, ValuesByDataset]) -> list[s
     for dataset in run.datasets:
         for name, baseline in dataset.no_model.items():
             scores = {label: means[name][dataset.name][label] for label in learners}
-            for note in below_baseline_notes(name, scores, baseline):
+            if worse := scores_below_baseline(name, scores, baseline):
+                note = below_baseline_note(name, worse, baseline)
                 notes.append(f"{dataset.name}: {note}" if len(run.datasets) > 1 else note)
-            for label in scores if name != "accuracy" else ():
-                if below_baseline_notes(name, {label: scores[label]}, baseline):
-                    advice.append(_WEAK_COVARIATES if label == run.baseline else _WEAK_METHOD)
+            if name != "accuracy":
+                advice += [_WEAK_COVARIATES if m == run.baseline else _WEAK_METHOD for m in worse]
     return [*notes, *dict.fromkeys(advice)]
 
 

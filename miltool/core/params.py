@@ -119,6 +119,11 @@ def _validators(estimator_type: Any) -> dict[str, TypeAdapter[Any]]:
     return validators
 
 
+def is_built_in(definition: Any) -> bool:
+    """Return whether a class or function is miltool's own, and not a user's."""
+    return getattr(definition, "__module__", "").startswith("miltool.")
+
+
 def check_params(estimator: Any) -> None:
     """Raise ConfigError for the first parameter that its annotation does not allow."""
     for name, validator in _validators(estimator.__class__).items():
@@ -130,7 +135,7 @@ def check_params(estimator: Any) -> None:
         except ValidationError as error:
             reasons = dict.fromkeys(problem["msg"] for problem in error.errors())
             requirement = ", or ".join(reasons).replace("Input should", "it should")
-            if not type(estimator).__module__.startswith("miltool."):
+            if not is_built_in(type(estimator)):
                 requirement += ", according to its type annotation in the class"
             raise ConfigError(
                 f"{name} of {type(estimator).__name__} cannot be {value!r}: {requirement}."

@@ -47,25 +47,26 @@ def baseline_scores(task: Task, y_true: Array, y_pred: float | Array | None) -> 
     return scores
 
 
-def below_baseline_notes(
+def scores_below_baseline(
     metric_name: str, score_by_method: Mapping[str, float], baseline: float
-) -> list[str]:
-    """Return a note on the methods whose printed score is worse than the baseline, or [].
-
-    The note names at most 3 of them.
-    """
+) -> dict[str, float]:
+    """Return the scores, by method, that are worse than the baseline as both are printed."""
     metric = METRICS[metric_name]
     digits, sign = metric.decimals_for(baseline), -1 if metric.lower_is_better else 1
-    worse = {
+    return {
         method: score
         for method, score in score_by_method.items()
         if sign * round(score, digits) < sign * round(baseline, digits)  # never for NaN
     }
-    if not worse:
-        return []
+
+
+def below_baseline_note(metric_name: str, worse: Mapping[str, float], baseline: float) -> str:
+    """Return the note on these scores below the baseline. It names at most 3 of their methods."""
+    metric = METRICS[metric_name]
+    digits = metric.decimals_for(baseline)
     lowest, highest = f"{min(worse.values()):.{digits}f}", f"{max(worse.values()):.{digits}f}"
     span = lowest if lowest == highest else f"{lowest} to {highest}"
-    return [
+    return (
         f"{BELOW_BASELINE}: {metric.title} {span} for {quoted_list(worse, 3)}, "
         f"against {baseline:.{digits}f} for {_BASELINE_BY_METRIC[metric_name]}."
-    ]
+    )

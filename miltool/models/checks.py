@@ -80,10 +80,9 @@ def check_method(method: Any, n_features: int = 5) -> None:
 
 def _describe_failure(name: str, rule: str | None, error: Exception) -> str:
     """Say which rule a method broke or, if it may have refused so little data, what to do."""
-    if isinstance(error, MiltoolError):
-        return f'{name} breaks the rule "{rule}" Found: {error}'
-    cause = f"{type(error).__name__}: {error}"
-    if not isinstance(error, ValueError):
+    is_ours = isinstance(error, MiltoolError)
+    cause = error if is_ours else f"{type(error).__name__}: {error}"
+    if is_ours or not isinstance(error, ValueError):
         return f'{name} breaks the rule "{rule}" Found: {cause}'
     return (
         f'{name} raised an error while this rule was checked: "{rule}" The error was {cause}\n'

@@ -15,13 +15,9 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import ConfigError
+from miltool.core.params import is_built_in
 
 _POOL_HINT = "pool the instances' values, as with bags.pool(np.maximum, values)"
-
-
-def is_built_in(definition: Any) -> bool:
-    """Return whether a class or function is miltool's own, and not a user's."""
-    return getattr(definition, "__module__", "").startswith("miltool.")
 
 
 def check_hooks(cls: type) -> None:

@@ -31,13 +31,12 @@ from miltool.core.caching import cache_scope, cached, cached_by_model
 from miltool.core.contract import inner_cv
 from miltool.core.contract.covariate_model import CovariateModel
 from miltool.core.contract.estimator import BagEstimator, BagTags
-from miltool.core.contract.hooks import is_built_in
 from miltool.core.contract.instance_scores import removal_scores, singleton_scores
 from miltool.core.errors import ConfigError, DataError, quoted_list
 from miltool.core.inputs import as_bags
 from miltool.core.known_covariates import COVARIATES_UNUSED, KnownCovariates
 from miltool.core.param_grids import expand_grid, format_choice
-from miltool.core.params import HasFitPredictMeta
+from miltool.core.params import HasFitPredictMeta, is_built_in
 from miltool.core.scores import Objective
 from miltool.core.tasks import Task, task_of_estimator
 

@@ -61,8 +61,8 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
         time = np.where(np.isnan(time), _read_times(column), time)
     codes, values = event_column.categorize(dataset.is_training)  # spelt as in training
     used_values = tuple(values[code] for code in np.unique(codes[codes >= 0]))
-    is_metadata = any(roles.by_role["event"][0] in m.table.columns for m in roles.table.metadata)
-    table_name = Path(options.parse.labels or "").name if is_metadata else ""
+    metadata = roles.table.metadata_of(roles.by_role["event"][0])
+    table_name = Path(options.parse.labels or "").name if metadata else ""
     with prefix_errors(f"in {table_name}") if table_name else nullcontext():
         is_event = _decode_events(used_values, event_column.name, options)
     event = np.array([*(is_event.get(value, np.nan) for value in values), np.nan], float)[codes]
